@@ -20,6 +20,10 @@ class Likelihood:
         values = self.space.values(point)
         return sum(learner.log_likelihood(values[places])[0] for learner, places in self._runs)
 
+    def heights(self, points: Floats) -> Floats:
+        """The height at each row. A scalar's coordinate beyond a bound counts as the bound."""
+        return np.array([self.height(point) for point in points], dtype=float)
+
     def moved(self, point: Floats, coordinate: int, to: float) -> float:
         other = point.copy()
         other[coordinate] = to

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,8 @@ class Fit:
     # One of each per run.
     log_likelihoods: Sequence[float] = ()
     predictions: Sequence[Prediction] = ()
+    # The optimum, in the search's coordinates.
+    point: Floats = field(default_factory=lambda: np.empty(0))
 
 
 def fit_runs(variant: Variant, runs: Sequence[Run]) -> Fit:
@@ -58,6 +60,7 @@ def fit_runs(variant: Variant, runs: Sequence[Run]) -> Fit:
                 list(_estimates(likelihood, best.point)),
                 [learner.log_likelihood(own)[0] for learner, own in fitted],
                 [learner.predict(own) for learner, own in fitted],
+                best.point,
             )
     except (InputError, ArithmeticError, MemoryError) as error:
         return Fit(f"{FAILED}: {error or 'out of memory'}", n_parameters)

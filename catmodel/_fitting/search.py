@@ -56,7 +56,7 @@ def maximise(likelihood: Likelihood) -> Optimum:
     """The log-likelihood is -inf where no point of the grid makes the responses possible."""
     axes = likelihood.space.axes
     grid = _grid(axes)
-    heights = np.array([likelihood.height(point) for point in grid])
+    heights = likelihood.heights(grid)
     if not axes or not np.isfinite(heights).any():
         return Optimum(grid[0], heights[0], converged=True)
     # The grid's few best points often lie on one plateau, so each scanned value gets a start.
@@ -71,10 +71,15 @@ def maximise(likelihood: Likelihood) -> Optimum:
     best = _highest(likelihood, [best.point, *likelihood.space.lopsided(best.point)])
     if likelihood.space.surface is not Surface.HAS_GRADIENT and len(axes) > 2:
         best = _highest(likelihood, [best.point, _evolve(likelihood)])
-    best = _climb(likelihood, best.point, _FINE)
+    return _settle_on_bounds(likelihood, climb(likelihood, best.point))
+
+
+def climb(likelihood: Likelihood, start: Floats) -> Optimum:
+    """To the very top of the hill that `start` is on."""
+    best = _climb(likelihood, start, _FINE)
     if not best.converged and likelihood.space.surface is Surface.SMOOTH:  # stuck on a kink
-        best = _feel_the_way(likelihood, best.point, _FINE)
-    return _settle_on_bounds(likelihood, best)
+        return _feel_the_way(likelihood, best.point, _FINE)
+    return best
 
 
 def _evolve(likelihood: Likelihood) -> Floats:
@@ -105,7 +110,7 @@ def _grid(axes: Sequence[Floats]) -> Floats:
 
 def _highest(likelihood: Likelihood, starts: Iterable[Floats]) -> Optimum:
     climbs = (_climb(likelihood, start, _ROUGH) for start in starts)
-    return max(climbs, key=lambda climb: climb.log_likelihood)
+    return max(climbs, key=lambda top: top.log_likelihood)
 
 
 def _climb(likelihood: Likelihood, start: Floats, tolerance: float) -> Optimum:

@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option, Typer
 
 import catmodel
 from catmodel._cli import data, lab, options, terminal
+from catmodel._cli.resuming import checkpoint_for
 from catmodel._errors import InputError
 from catmodel._words import listing, settings_text
 
@@ -141,7 +142,8 @@ def fit(
     plan: Annotated[
         Path | None, Option(metavar="FILE", help="A TOML file of model variants and exclusions.")
     ] = None,
-    jobs: Annotated[int | None, Option(help="How many processes. By default one per core.")] = None,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
     no_report: Annotated[bool, Option("--no-report", help="Write the tables only.")] = False,
     mix_simulated: Annotated[
         bool, Option("--mix-simulated", help="Allow simulated learners among people.")
@@ -156,20 +158,23 @@ def fit(
     check_destination(out, overwrite=overwrite)
     trials = catmodel.read_trials(tables, encoding=encoding)
     terminal.describe(trials)
-    with terminal.progress("Fitting") as progress:
-        results = catmodel.fit(
-            trials,
-            models,
-            fixed=given,
-            free=free or (),
-            by=by,
-            plan=plan,
-            mix_simulated=mix_simulated,
-            jobs=jobs,
-            progress=progress,
-        )
-    terminal.note("Saving." if no_report else "Writing the report.")
-    catmodel.save_results(results, out, report=not no_report, overwrite=overwrite)
+    with checkpoint_for(out) as checkpoint:
+        with terminal.progress("Fitting") as progress:
+            results = catmodel.fit(
+                trials,
+                models,
+                fixed=given,
+                free=free or (),
+                by=by,
+                plan=plan,
+                mix_simulated=mix_simulated,
+                jobs=jobs,
+                cluster=cluster,
+                checkpoint=checkpoint,
+                progress=progress,
+            )
+        terminal.note("Saving." if no_report else "Writing the report.")
+        catmodel.save_results(results, out, report=not no_report, overwrite=overwrite)
     _conclude(results, out if no_report else out / "report.html")
 
 

@@ -26,6 +26,10 @@ Set = Annotated[
 OutFile = Annotated[Path, Option(metavar="FILE", help="The CSV file to write.", show_default=False)]
 OutFolder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier output of the same name.")]
+Jobs = Annotated[int | None, Option(help="How many processes. By default one per core.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, as in tcp://HOST:8786.")
+]
 Encoding = Annotated[
     str | None, Option(help="The tables' text encoding, such as cp1250, where the guess is wrong.")
 ]

@@ -10,9 +10,10 @@ from typing import Any
 from catmodel._errors import InputError
 from catmodel._fitting import search
 from catmodel._fitting.exclusions import apply_exclusions
-from catmodel._fitting.many_fits import Progress, make_tasks, run_tasks
+from catmodel._fitting.many_fits import make_tasks, run_tasks
 from catmodel._fitting.plan import Plan, make_plan
 from catmodel._fitting.tables import fits_table, parameters_table, predictions_table, scores_table
+from catmodel._fitting.workers import Progress, hire
 from catmodel._models.interface import OptionShares, Parameter, Scalar, Surface
 from catmodel._models.own_adapter import OwnModel
 from catmodel._models.registry import ModelName
@@ -38,6 +39,8 @@ def fit(
     plan: str | PathLike[str] | Mapping[str, Any] | None = None,
     mix_simulated: bool = False,
     jobs: int | None = None,
+    cluster: str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Results:
     """Fit models to the responses in trial tables, by maximum likelihood.
@@ -50,8 +53,6 @@ def fit(
     `progress` is called with the number of fits done and the number in all.
     """
     full_plan, variants = make_plan(plan, models, fixed or {}, free, by, mix_simulated)
-    if jobs is not None and jobs < 1:
-        raise InputError(f"jobs must be 1 or more, not {jobs}.")
     table = read_trials(tables)
     _check_responses(table, full_plan)
     all_runs = list(split_runs(table))
@@ -68,7 +69,13 @@ def fit(
 
     tasks = make_tasks(variants, kept_runs, full_plan.by)
     unexcluded = make_tasks(variants, all_runs, full_plan.by) if len(exclusions) else tasks
-    fits = run_tasks([*tasks, *unexcluded], jobs, progress)
+    manifest = _manifest(table, full_plan, variants)
+
+    def identity() -> object:
+        return full_plan.model_dump(), variants, all_runs, kept_runs
+
+    with hire(jobs, cluster, checkpoint, progress, identity=identity) as workers:
+        fits = run_tasks([*tasks, *unexcluded], workers)
     done = list(zip(tasks, fits[: len(tasks)], strict=True))
     return Results(
         fits=fits_table(done, full_plan.by),
@@ -80,7 +87,7 @@ def fit(
         ),
         exclusions=exclusions,
         trials=table,
-        manifest=_manifest(table, full_plan, variants),
+        manifest=manifest,
     )
 
 

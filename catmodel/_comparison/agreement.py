@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from catmodel._comparison.choices import Choices, mean_over_people, wilson_interval
-from catmodel._comparison.curves import PANEL
+from catmodel._trials.grouping import PANEL
 from catmodel._words import in_name_order
 
 WITH_FEEDBACK, TEST = "trials with feedback", "test trials"

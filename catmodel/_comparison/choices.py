@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.stats import t
 from statsmodels.stats.proportion import proportion_confint
 
-from catmodel._comparison.standing import ALPHA, comparable, named_conditions
+from catmodel._comparison.standing import ALPHA, comparable
 from catmodel._results.results import Results
-from catmodel._trials.cells import as_text
-from catmodel._trials.columns import ATTRIBUTE_PREFIX, ROW, RUN
+from catmodel._trials.columns import ROW, RUN
+from catmodel._trials.grouping import named_conditions, stimulus_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ def gather_choices(results: Results) -> Choices:
     facts = frame[[*ROW, "category", "feedback"]].assign(
         condition=named_conditions(frame["condition"]),
         position=frame.groupby(RUN)["trial"].rank(method="dense").astype(int),
-        stimulus=_stimulus_names(frame),
+        stimulus=stimulus_names(frame),
     )
     compared = comparable(results.scores)
     rows = results.predictions.merge(compared[[*RUN, "model"]]).merge(facts, on=ROW)
@@ -46,20 +46,6 @@ def gather_choices(results: Results) -> Choices:
         option_number=options.cumcount(),
     )
     return Choices(rows, list(compared["model"].unique()))
-
-
-def _stimulus_names(frame: pd.DataFrame) -> "pd.Series[str]":
-    """To a model, a stimulus is its attributes. The table's names serve where they agree."""
-    attributes = frame.filter(regex=f"^{ATTRIBUTE_PREFIX}")
-    number = attributes.groupby(list(attributes.columns), sort=False).ngroup()
-    first = ~number.duplicated()
-    names = frame["stimulus"][first]
-    if (names == "").any() or names.duplicated().any():
-        distinct = attributes[first].astype(dict.fromkeys(attributes.select_dtypes(bool), int))
-        cells = distinct.map(as_text)
-        separator = "" if cells.map(len).max(axis=None) == 1 else ", "
-        names = cells.agg(separator.join, axis=1)
-    return number.map(dict(zip(number[first], names, strict=True)))
 
 
 def mean_over_people(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

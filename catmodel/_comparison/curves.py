@@ -5,51 +5,18 @@ import pandas as pd
 from catmodel._comparison.choices import Choices, mean_over_people
 from catmodel._simulation.predicting import WEIGHT_PREFIX
 from catmodel._trials.columns import RUN, TRIAL
+from catmodel._trials.grouping import PANEL, with_bins
 from catmodel._words import in_name_order
 
-PANEL = ["condition", "problem", "question"]
 ALL_CONCEPTS = "all concepts"
-
-_MOST_POINTS = 12
-_BIN_WIDTHS = (
-    4,
-    5,
-    8,
-    10,
-    12,
-    16,
-    20,
-    25,
-    32,
-    40,
-    50,
-    64,
-    80,
-    100,
-    125,
-    160,
-    200,
-    250,
-    500,
-    1000,
-    2000,
-)
 
 
 def learning_curves(choices: Choices) -> pd.DataFrame:
     """Proportion correct on trials with feedback, in bins of trial position."""
     rows = choices.with_truth
-    rows = rows[rows["feedback"]]
-    longest = rows.groupby(["condition", "problem"])["position"].transform("max")
-    width = longest.map({length: _bin_width(length) for length in longest.unique()})
-    first = (rows["position"] - 1) // width * width + 1
-    rows = rows.assign(first_trial=first, last_trial=(first + width - 1).clip(upper=longest))
+    rows = with_bins(rows[rows["feedback"]])
     curves = mean_over_people(rows, [*PANEL, "first_trial", "last_trial"])
     return in_name_order(curves.sort_values("first_trial", kind="stable"), PANEL)
-
-
-def _bin_width(n_trials: int) -> int:
-    return next(width for width in _BIN_WIDTHS if n_trials <= width * _MOST_POINTS)
 
 
 def weight_curves(choices: Choices, model: str) -> pd.DataFrame:

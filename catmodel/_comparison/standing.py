@@ -11,10 +11,10 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import DescrStatsW
 
 from catmodel._trials.columns import RUN
+from catmodel._trials.grouping import named_conditions
 from catmodel._words import sorted_names
 
 ALPHA = 0.05
-NO_CONDITION = "(none)"
 # Fits to one run that agree this closely come from the same predictions.
 _SAME = 1e-9
 # A participant's BICs that agree this closely are a tie: the optimiser is no more exact.
@@ -26,11 +26,6 @@ def comparable(scores: pd.DataFrame) -> pd.DataFrame:
     """The runs that every model could fit, leaving aside any model that could fit none."""
     fitted = scores[scores["log_likelihood"].notna() & (scores["n_responses"] > 0)]
     return fitted[fitted.groupby(RUN)["model"].transform("size") == fitted["model"].nunique()]
-
-
-def named_conditions(condition: "pd.Series[str]") -> "pd.Series[str]":
-    """Beside named conditions, the lack of one needs a name too."""
-    return condition.replace("", NO_CONDITION) if condition.nunique() > 1 else condition
 
 
 def joint_name(labels: Sequence[str]) -> str:

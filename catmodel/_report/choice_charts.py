@@ -9,9 +9,9 @@ from matplotlib.lines import Line2D
 
 from catmodel._comparison.agreement import TEST, agreement, calibration
 from catmodel._comparison.choices import Choices
-from catmodel._comparison.curves import PANEL
 from catmodel._report import style
 from catmodel._report.style import Chart
+from catmodel._trials.grouping import PANEL
 
 _MOST_STIMULI_IN_A_ROW = 60
 

@@ -10,10 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from catmodel._comparison.standing import Standing, named_conditions
+from catmodel._comparison.standing import Standing
 from catmodel._fitting.one_fit import FIXED
 from catmodel._report import style
 from catmodel._report.style import Chart
+from catmodel._trials.grouping import named_conditions
 from catmodel._words import sorted_names
 
 _MOST_NAMED_BARS = 60

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from catmodel._fitting.space import SearchSpace
-from catmodel._models.interface import Learner, Surface
+from catmodel._models.interface import GradientLearner, Learner
 from catmodel._trials.runs import Floats
 
 _STEP = 1e-7
@@ -15,14 +15,37 @@ class Likelihood:
     def __init__(self, space: SearchSpace, learners: Sequence[Learner]) -> None:
         self.space = space
         self._runs = list(zip(learners, space.run_places, strict=True))
+        self._exact = [(it, at) for it, at in self._runs if isinstance(it, GradientLearner)]
 
     def height(self, point: Floats) -> float:
+        if self._exact:
+            return float(self.heights(point[None])[0])
         values = self.space.values(point)
         return sum(learner.log_likelihood(values[places])[0] for learner, places in self._runs)
 
     def heights(self, points: Floats) -> Floats:
         """The height at each row. A scalar's coordinate beyond a bound counts as the bound."""
-        return np.array([self.height(point) for point in points], dtype=float)
+        if not self._exact:
+            return np.array([self.height(point) for point in points], dtype=float)
+        return self._summed(self.space.values(points), np.empty((len(points), 0)))
+
+    def heights_and_slopes(self, points: Floats) -> tuple[Floats, Floats]:
+        """At each row, for a surface with a gradient."""
+        values = self.space.values(points)
+        gradients = np.zeros(values.shape)
+        return self._summed(values, gradients), self.space.slopes(values, gradients)
+
+    def _summed(self, values: Floats, gradients: Floats) -> Floats:
+        is_free = self.space.is_free
+        if len(self._exact) == 1:  # the run's values are all the values
+            return self._exact[0][0].log_likelihoods(values, is_free, gradients)
+        heights = np.zeros(len(values))
+        for learner, places in self._exact:
+            sloped = places if gradients.size else places[:0]
+            own = np.zeros((len(values), len(sloped)))
+            heights += learner.log_likelihoods(values.take(places, axis=1), is_free[places], own)
+            gradients[:, sloped] += own
+        return heights
 
     def moved(self, point: Floats, coordinate: int, to: float) -> float:
         other = point.copy()
@@ -31,15 +54,10 @@ class Likelihood:
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """The height and the slopes."""
-        if self.space.surface is not Surface.HAS_GRADIENT:
+        if not self._exact:
             return self._by_differences(point)
-        values = self.space.values(point)
-        total, gradient = 0.0, np.zeros(len(values))
-        for learner, places in self._runs:
-            log_likelihood, own_gradient = learner.log_likelihood(values[places])
-            total += log_likelihood
-            gradient[places] += own_gradient
-        return total, self.space.slopes(values, gradient)
+        heights, slopes = self.heights_and_slopes(point[None])
+        return float(heights[0]), slopes[0]
 
     def _by_differences(self, point: Floats) -> tuple[float, Floats]:
         height, slopes = self.height(point), np.zeros(len(point))

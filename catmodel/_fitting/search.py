@@ -2,20 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import differential_evolution, minimize
 from scipy.stats import qmc
 
+from catmodel._fitting.climbing import climb_together
 from catmodel._fitting.likelihood import Likelihood
 from catmodel._models.interface import Surface
 from catmodel._trials.runs import Floats
 from catmodel._words import listing
 
 _CLIMBS = {
-    Surface.HAS_GRADIENT: "L-BFGS-B with exact gradients",
+    Surface.HAS_GRADIENT: "a bounded quasi-Newton method (BFGS) with exact gradients",
     Surface.SMOOTH: "L-BFGS-B with numerical gradients",
     Surface.STEPPED: "the Nelder-Mead simplex with restarts",
 }
@@ -23,6 +24,10 @@ _LARGEST_GRID = 2000
 SEED, _POPULATION, _GENERATIONS = 1, 64, 40
 # Relative gains at which a climb stops: every start is climbed roughly, and the best finely.
 _ROUGH, _FINE = 1e-5, 1e-13
+# The same for exact gradients, as gains in log-likelihood.
+_ROUGH_GAIN, _FINE_GAIN = 1e-3, 1e-11
+# With more coordinates, a matrix of curvatures for each start costs more than L-BFGS-B's overhead.
+_MOST_CLIMBED_TOGETHER = 40
 # Differences in log-likelihood smaller than this are beneath the optimiser's precision.
 _NEGLIGIBLE = 1e-6
 _FLAT = 0.01
@@ -60,12 +65,9 @@ def maximise(likelihood: Likelihood) -> Optimum:
     if not axes or not np.isfinite(heights).any():
         return Optimum(grid[0], heights[0], converged=True)
     # The grid's few best points often lie on one plateau, so each scanned value gets a start.
-    starts = {
-        int(np.where(grid[:, coordinate] == value, heights, -np.inf).argmax())
-        for coordinate, axis in enumerate(axes)
-        for value in axis
-    }
-    one_per_height = {round(heights[at], 3): at for at in sorted(starts, reverse=True)}
+    scanned = np.concatenate([grid[:, at] == axis[:, None] for at, axis in enumerate(axes)])
+    starts = set(np.where(scanned, heights, -np.inf).argmax(axis=1).tolist())
+    one_per_height = {round(float(heights[at]), 3): at for at in sorted(starts, reverse=True)}
     best = _highest(likelihood, grid[list(one_per_height.values())])
     # The grid leaves shares equal, but with lapses a strong bias can be a peak of its own.
     best = _highest(likelihood, [best.point, *likelihood.space.lopsided(best.point)])
@@ -76,6 +78,8 @@ def maximise(likelihood: Likelihood) -> Optimum:
 
 def climb(likelihood: Likelihood, start: Floats) -> Optimum:
     """To the very top of the hill that `start` is on."""
+    if _climbs_together(likelihood):
+        return _best_together(likelihood, start[None], _FINE_GAIN)
     best = _climb(likelihood, start, _FINE)
     if not best.converged and likelihood.space.surface is Surface.SMOOTH:  # stuck on a kink
         return _feel_the_way(likelihood, best.point, _FINE)
@@ -108,9 +112,25 @@ def _grid(axes: Sequence[Floats]) -> Floats:
     )
 
 
-def _highest(likelihood: Likelihood, starts: Iterable[Floats]) -> Optimum:
+def _highest(likelihood: Likelihood, starts: Sequence[Floats] | Floats) -> Optimum:
+    if _climbs_together(likelihood):
+        return _best_together(likelihood, np.array(starts), _ROUGH_GAIN)
     climbs = (_climb(likelihood, start, _ROUGH) for start in starts)
     return max(climbs, key=lambda top: top.log_likelihood)
+
+
+def _climbs_together(likelihood: Likelihood) -> bool:
+    space = likelihood.space
+    return space.surface is Surface.HAS_GRADIENT and len(space.bounds) <= _MOST_CLIMBED_TOGETHER
+
+
+def _best_together(likelihood: Likelihood, starts: Floats, gain: float) -> Optimum:
+    limits = likelihood.space.limits
+    tops = climb_together(likelihood.heights_and_slopes, starts, limits, gain)
+    best = tops.heights.argmax()
+    point, height = tops.points[best], float(tops.heights[best])
+    step = np.clip(point + tops.slopes[best], limits[:, 0], limits[:, 1]) - point
+    return Optimum(point, height, bool(height > -np.inf and (np.abs(step) < _FLAT).all()))
 
 
 def _climb(likelihood: Likelihood, start: Floats, tolerance: float) -> Optimum:

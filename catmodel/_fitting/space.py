@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from catmodel._models.compiling import lean
 from catmodel._models.interface import Parameter, Scalar, Shares
 from catmodel._models.variant import Slot, Variant
-from catmodel._trials.runs import Floats, Question, Run
+from catmodel._trials.runs import Floats, Integers, Question, Run
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,17 @@ class SearchSpace:
             np.array([at for key in variant.slots(run) for at in blocks[key].values], dtype=int)
             for run in runs
         ]
+        self.is_free = np.zeros(len(given), dtype=bool)
+        for block in self._free:
+            self.is_free[block.values.start : block.values.stop] = True
+        # The same for kernels: the bounds, and the free blocks.
+        self.limits = np.array(self.bounds, dtype=float).reshape(-1, 2)
+        places = [(it.coordinates.start, it.values.start, len(it.values)) for it in self._free]
+        self._places = np.array(places, dtype=np.int64).reshape(-1, 3)
+        self._scalars = np.zeros((len(places), 3))
+        for row, block in zip(self._scalars, self._free, strict=True):
+            if isinstance(block.parameter, Scalar):
+                row[:] = *block.parameter.bounds, block.parameter.offset
 
     def _add_coordinates(self, parameter: Parameter, n_values: int) -> None:
         if isinstance(parameter, Shares):
@@ -71,33 +83,59 @@ class SearchSpace:
                     other[block.coordinates] = block.parameter.starting_log_ratio * log_ratios
                     yield other
 
-    def values(self, point: Floats) -> Floats:
-        values = self._given.copy()
-        for block in self._free:
-            at, first = block.coordinates.start, block.values.start
-            if isinstance(block.parameter, Scalar):
-                # Exact on a bound, where exp(log(x)) would be off by rounding.
-                low, high = self.bounds[at]
-                if low < point[at] < high:
-                    values[first] = max(
-                        np.exp(point[at]) - block.parameter.offset, block.parameter.bounds[0]
-                    )
-                else:
-                    values[first] = block.parameter.bounds[int(point[at] >= high)]
-            else:
-                ratios = np.exp(point[at : block.coordinates.stop])
-                values[first] = 1 / (1 + ratios.sum())
-                values[first + 1 : block.values.stop] = ratios * values[first]
-        return values
+    def values(self, points: Floats) -> Floats:
+        """Of one point, or of each row."""
+        rows = np.ascontiguousarray(points if points.ndim == 2 else points[None], dtype=float)
+        values = np.empty((len(rows), len(self._given)))
+        _fill_values(self._given, self._places, self._scalars, self.limits, rows, values)
+        return values if points.ndim == 2 else values[0]
 
-    def slopes(self, values: Floats, gradient: Floats) -> Floats:
-        """A gradient over the values, as one over the coordinates."""
-        slopes = np.empty(len(self.bounds))
-        for block in self._free:
-            at, first = block.coordinates.start, block.values.start
-            if isinstance(block.parameter, Scalar):
-                slopes[at] = gradient[first] * (values[first] + block.parameter.offset)
-            else:
-                shares, own = values[first : block.values.stop], gradient[first : block.values.stop]
-                slopes[at : block.coordinates.stop] = (shares * (own - shares @ own))[1:]
+    def slopes(self, values: Floats, gradients: Floats) -> Floats:
+        """Rows of gradients over the values, as rows of slopes over the coordinates."""
+        slopes = np.empty((len(values), len(self.bounds)))
+        _fill_slopes(self._places, self._scalars, values, gradients, slopes)
         return slopes
+
+
+@lean
+def _fill_values(
+    given: Floats, places: Integers, scalars: Floats, limits: Floats, points: Floats, into: Floats
+) -> None:
+    for row in range(len(points)):
+        point, values = points[row], into[row]
+        for i in range(len(given)):
+            values[i] = given[i]
+        for block in range(len(places)):
+            at, first, n = places[block, 0], places[block, 1], places[block, 2]
+            if n == 1:
+                lowest, highest, offset = scalars[block, 0], scalars[block, 1], scalars[block, 2]
+                # Exact on a bound, where exp(log(x)) would be off by rounding.
+                if limits[at, 0] < point[at] < limits[at, 1]:
+                    values[first] = max(np.exp(point[at]) - offset, lowest)
+                else:
+                    values[first] = highest if point[at] >= limits[at, 1] else lowest
+                continue
+            values[first] = total = 1.0
+            for i in range(1, n):
+                values[first + i] = np.exp(point[at + i - 1])
+                total += values[first + i]
+            for i in range(n):
+                values[first + i] /= total
+
+
+@lean
+def _fill_slopes(
+    places: Integers, scalars: Floats, values: Floats, gradients: Floats, into: Floats
+) -> None:
+    for row in range(len(values)):
+        for block in range(len(places)):
+            at, first, n = places[block, 0], places[block, 1], places[block, 2]
+            own, gradient = values[row, first:], gradients[row, first:]
+            if n == 1:
+                into[row, at] = gradient[0] * (own[0] + scalars[block, 2])
+                continue
+            mean = 0.0
+            for i in range(n):
+                mean += own[i] * gradient[i]
+            for i in range(1, n):
+                into[row, at + i - 1] = own[i] * (gradient[i] - mean)

@@ -6,7 +6,7 @@ import numpy as np
 
 from catmodel._models.compiling import kernel
 from catmodel._models.forward import BIAS, LAPSE, ForwardModel, Pass, Rows, softmax_into
-from catmodel._models.gcm.learning import gap
+from catmodel._models.gcm.distance import gap
 from catmodel._models.interface import ATTENTION, Scalar, Settings, is_per_question
 from catmodel._trials.runs import NONE, Flags, Floats, Run
 

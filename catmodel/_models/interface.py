@@ -1,11 +1,14 @@
 """What every model provides. Fitting, simulation and the report know models only through this."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
-from catmodel._trials.runs import Floats, Integers, Run
+import numpy as np
+
+from catmodel._trials.runs import Flags, Floats, Integers, Run
 
 Settings = Mapping[str, int | str]
 # The setting by which a model keeps one set of attribute weights, or one for each question.
@@ -82,6 +85,21 @@ class Learner(Protocol):
         """Of the scored responses, with its gradient if the model's surface has one."""
 
     def predict(self, values: Floats) -> Prediction: ...
+
+
+class GradientLearner(ABC):
+    """The learner of a model whose surface has a gradient. It takes many points in one call."""
+
+    @abstractmethod
+    def log_likelihoods(self, values: Floats, wanted: Flags, gradients: Floats) -> Floats:
+        """One for each row of `values`.
+
+        `gradients` comes as zeros, and gets at least the `wanted` slopes, unless it has no columns.
+        """
+
+    def log_likelihood(self, values: Floats) -> tuple[float, Floats]:
+        gradients, wanted = np.zeros((1, len(values))), np.ones(len(values), dtype=bool)
+        return float(self.log_likelihoods(values[None], wanted, gradients)[0]), gradients[0]
 
 
 class Model(Protocol):

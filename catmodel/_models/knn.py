@@ -8,7 +8,7 @@ import numpy as np
 
 from catmodel._models.compiling import kernel
 from catmodel._models.forward import BIAS, ForwardModel, Pass, Rows
-from catmodel._models.gcm.learning import gap
+from catmodel._models.gcm.distance import gap
 from catmodel._models.gcm.parameters import WEIGHTS
 from catmodel._models.interface import Scalar, Settings, Surface
 from catmodel._trials.runs import NONE, Flags, Floats, Integers, Run

@@ -1,180 +1,160 @@
-"""From distances to choice probabilities (equations 3 and 7), and the likelihood.
-
-Sums run in logs, so a large scale or decay cannot underflow to 0/0.
-"""
-
-from typing import NamedTuple
+"""From summed similarities to choice probabilities (equations 3 and 7), and the likelihood."""
 
 import numpy as np
 
-from catmodel._models.compiling import kernel
+from catmodel._models.compiling import inlined, lean
 from catmodel._models.gcm.sequence import Sequence
-from catmodel._trials.runs import NONE, Flags, Floats, Integers
+from catmodel._models.gcm.similarity import (
+    BACKGROUND,
+    BIAS,
+    BY_AGE,
+    BY_DISTANCE,
+    DECAY,
+    FAINT,
+    GAMMA,
+    LAPSE,
+    PEAK,
+    SCALE,
+    SUMMED,
+)
+from catmodel._trials.runs import Flags, Floats, Integers
 
-# Places in the vector of values. Biases follow, one per concept.
-SCALE, BACKGROUND, GAMMA, LAPSE, DECAY, BIAS = range(6)
 # Keeps a slope finite where a probability is all but 0.
 _LARGEST_EXPONENT = 300.0
+# Places in a row's workings, each by option: S_k + background over exp(PEAK), its true log, E_k.
+_TOTAL, _LOG_TOTAL, _EVIDENCE = range(3)
 
 
-class Traces(NamedTuple):
-    """Each exemplar's repeats as one decaying trace, as of the trial that last stored it."""
-
-    log_strength: Floats
-    mean_age: Floats
-    last_stored: Integers
-    n_exemplars: Integers  # per concept
+def blank_workings(sequence: Sequence) -> Floats:
+    return np.zeros((sequence.n_exemplars.shape[1], _EVIDENCE + 1))
 
 
-@kernel
-def blank_traces(sequence: Sequence) -> Traces:
-    n = len(sequence.exemplar_stimulus)
-    n_exemplars = np.zeros(len(sequence.first_exemplar), dtype=np.int64)
-    return Traces(np.full(n, -np.inf), np.zeros(n), np.full(n, NONE), n_exemplars)
-
-
-@kernel
-def store(sequence: Sequence, traces: Traces, row: int, decay: float) -> None:
-    exemplar = sequence.stored_as[row]
-    if exemplar == NONE:
-        return
-    if traces.last_stored[exemplar] == NONE:
-        traces.n_exemplars[sequence.first_concept[row] + sequence.category[row]] += 1
-    elapsed = sequence.position[row] - traces.last_stored[exemplar]
-    remaining = np.exp(traces.log_strength[exemplar] - decay * elapsed)
-    traces.log_strength[exemplar] = np.log1p(remaining)
-    traces.mean_age[exemplar] = (traces.mean_age[exemplar] + elapsed) * remaining / (remaining + 1)
-    traces.last_stored[exemplar] = sequence.position[row]
-
-
-@kernel
+@inlined
 def log_add(a: float, b: float) -> float:
     high, low = max(a, b), min(a, b)
     return high if low == -np.inf else high + np.log1p(np.exp(low - high))
 
 
-@kernel
+@inlined
 def weigh_options(
-    sequence: Sequence,
-    traces: Traces,
-    row: int,
-    distances: Floats,
-    values: Floats,
-    log_share: Floats,
-    slopes: Floats,
-) -> None:
-    """Fill `log_share` with log(E_k / sum of E), and `slopes` with the gradient of log E_k."""
-    scale, gamma, decay = values[SCALE], values[GAMMA], values[DECAY]
-    n_options, first_concept = sequence.n_options[row], sequence.first_concept[row]
-    log_strength, mean_age, last_stored = traces.log_strength, traces.mean_age, traces.last_stored
-    previous_trial = sequence.position[row] - 1
-    log_background = np.log(values[BACKGROUND])
-    start = 0
-    for option in range(n_options):
-        first = sequence.first_exemplar[first_concept + option]
-        n = traces.n_exemplars[first_concept + option]
-        peak = log_background
-        for i in range(n):
-            age = previous_trial - last_stored[first + i]
-            peak = max(peak, log_strength[first + i] - decay * age - scale * distances[start + i])
-        slopes[option, :] = 0.0
-        log_share[option] = -np.inf
-        if peak == -np.inf:
-            continue
-        # S_k + background, and the sums that its slopes need, all divided by exp(peak).
-        total, by_distance, by_age = np.exp(log_background - peak), 0.0, 0.0
-        for i in range(n):
-            age, distance = previous_trial - last_stored[first + i], distances[start + i]
-            similarity = np.exp(log_strength[first + i] - decay * age - scale * distance - peak)
-            total += similarity
-            by_distance += similarity * distance
-            by_age += similarity * (age + mean_age[first + i])
-        start += n
-        log_total = peak + np.log(total)
-        log_share[option] = np.log(values[BIAS + first_concept + option]) + gamma * log_total
-        slopes[option, SCALE] = -gamma * by_distance / total
-        slopes[option, BACKGROUND] = gamma * np.exp(min(-log_total, _LARGEST_EXPONENT))
-        slopes[option, GAMMA] = log_total
-        slopes[option, DECAY] = -gamma * by_age / total
+    sequence: Sequence, row: int, sums: Floats, values: Floats, in_logs: bool, workings: Floats
+) -> tuple[float, float]:
+    """E_k = bias_k (S_k + background)^gamma. Gives their sum, and the log of the unit they are in.
 
-    if start == 0 and log_background == -np.inf:  # nothing stored and no background: E_k = bias_k
-        for option in range(n_options):
-            log_share[option] = np.log(values[BIAS + first_concept + option])
-    largest = log_share[:n_options].max()
+    Logs keep the powers in range. Without them, gamma must be 1 and the background not faint.
+    """
+    n_options, bias = sequence.n_options[row], BIAS + sequence.first_concept[row]
+    background, gamma = values[BACKGROUND], values[GAMMA]
+    largest = -np.inf if in_logs else 0.0
+    for k in range(n_options):
+        peak, total = sums[row, k, PEAK], sums[row, k, SUMMED]
+        if background > 0:
+            total += background if peak == 0 else np.exp(np.log(background) - peak)
+        elif sequence.n_distances[row] == 0:  # nothing stored and no background: E_k = bias_k
+            peak, total = 0.0, 1.0
+        workings[k, _TOTAL] = total
+        if in_logs:
+            workings[k, _LOG_TOTAL] = peak + np.log(total)
+            largest = max(largest, workings[k, _LOG_TOTAL])
     summed = 0.0
-    for option in range(n_options):
-        log_share[option] -= largest
-        summed += np.exp(log_share[option])
-    log_summed = np.log(summed)
-    for option in range(n_options):
-        log_share[option] -= log_summed
+    for k in range(n_options):
+        if in_logs:
+            powered = np.exp(gamma * (workings[k, _LOG_TOTAL] - largest))
+        else:
+            powered = workings[k, _TOTAL]
+        workings[k, _EVIDENCE] = values[bias + k] * powered
+        summed += workings[k, _EVIDENCE]
+    return summed, gamma * largest
 
 
-@kernel
-def log_probability(log_share: float, lapse: float, n_options: int) -> float:
-    if lapse == 0:
-        return log_share
-    return log_add(np.log1p(-lapse) + log_share, np.log(lapse / n_options))
+@inlined
+def needs_logs(values: Floats) -> bool:
+    return bool(values[GAMMA] != 1 or values[BACKGROUND] < FAINT)
 
 
-@kernel
+@lean
+def fill_probabilities(
+    sequence: Sequence, first_row: int, sums: Floats, values: Floats, workings: Floats, into: Floats
+) -> None:
+    """P(k) = (1 - lapse) E_k / sum of E + lapse / K, for as many rows as `into` has."""
+    for row in range(first_row, first_row + len(into)):
+        summed = weigh_options(sequence, row, sums, values, needs_logs(values), workings)[0]
+        n_options, lapse = sequence.n_options[row], values[LAPSE]
+        for k in range(n_options):
+            share = workings[k, _EVIDENCE] / summed
+            into[row - first_row, k] = (1 - lapse) * share + lapse / n_options
+
+
+def probabilities(sequence: Sequence, sums: Floats, values: Floats) -> Floats:
+    result = np.zeros(sequence.n_exemplars.shape)
+    fill_probabilities(sequence, 0, sums, values, blank_workings(sequence), result)
+    return result
+
+
+@lean
 def choice_pass(
     sequence: Sequence,
-    distances: Floats,
+    sums: Floats,
     values: Floats,
     responses: Integers,
-    scored: Flags,
-    by_distance: Floats,
-) -> tuple[float, Floats, Floats]:
-    """The log-likelihood, its gradient, and each row's log-probabilities before lapses.
+    wanted: Flags,
+    workings: Floats,
+    gradient: Floats,
+    by_sum: Floats,
+) -> float:
+    """The log-likelihood of the responses that are not NONE.
 
-    Unless it is empty, `by_distance` is filled with the gradient over the distances.
+    Unless it is empty, `gradient` goes from zeros to the slopes, of which at least the `wanted`
+    are right. Unless it is empty, `by_sum` gets the slope over each row's and option's SUMMED.
     """
-    traces = blank_traces(sequence)
-    log_shares = np.full((len(responses), sequence.n_options.max()), -np.inf)
-    slopes = np.zeros((log_shares.shape[1], BIAS))
-    log_likelihood, gradient = 0.0, np.zeros(len(values))
-    lapse = values[LAPSE]
-    end = 0
+    gamma, lapse = values[GAMMA], values[LAPSE]
+    in_logs = needs_logs(values) or wanted[GAMMA]
+    # Probabilities are multiplied until they near underflow, which saves most logarithms.
+    log_likelihood, product = 0.0, 1.0
+    by_scale = by_background = by_gamma = by_lapse = by_decay = 0.0
     for row in range(len(responses)):
-        if row > 0:
-            store(sequence, traces, row - 1, values[DECAY])
-        start, end = end, end + sequence.n_distances[row]
-        log_share = log_shares[row]
-        weigh_options(sequence, traces, row, distances[start:end], values, log_share, slopes)
-        if not scored[row]:
-            continue
         response, n_options = responses[row], sequence.n_options[row]
-        log_p = log_probability(log_share[response], lapse, n_options)
-        log_likelihood += log_p
-        if log_p == -np.inf:
+        if response < 0:
             continue
-        not_a_lapse = (1 - lapse) * np.exp(log_share[response] - log_p) if lapse > 0 else 1.0
-        for option in range(n_options):
-            surprise = not_a_lapse * ((option == response) - np.exp(log_share[option]))
-            for parameter in range(BIAS):
-                gradient[parameter] += surprise * slopes[option, parameter]
-            bias = BIAS + sequence.first_concept[row] + option
-            gradient[bias] += surprise / values[bias]
-            if len(by_distance):
-                concept = sequence.first_concept[row] + option
-                first, log_total = sequence.first_exemplar[concept], slopes[option, GAMMA]
-                for i in range(first, first + traces.n_exemplars[concept]):
-                    age = sequence.position[row] - 1 - traces.last_stored[i]
-                    fading = values[DECAY] * age + values[SCALE] * distances[start]
-                    share = np.exp(traces.log_strength[i] - fading - log_total)
-                    by_distance[start] = -surprise * values[GAMMA] * values[SCALE] * share
-                    start += 1
-        towards_chance = 1 / n_options - np.exp(log_share[response])
-        gradient[LAPSE] += towards_chance * np.exp(min(-log_p, _LARGEST_EXPONENT))
-    return log_likelihood, gradient, log_shares
-
-
-@kernel
-def probabilities(log_shares: Floats, n_options: Integers, lapse: float) -> Floats:
-    result = np.zeros(log_shares.shape)
-    for row in range(len(result)):
-        for option in range(n_options[row]):
-            log_p = log_probability(log_shares[row, option], lapse, n_options[row])
-            result[row, option] = np.exp(log_p)
-    return result
+        bias = BIAS + sequence.first_concept[row]
+        summed, log_unit = weigh_options(sequence, row, sums, values, in_logs, workings)
+        per_summed = 1 / summed
+        share = workings[response, _EVIDENCE] * per_summed
+        p = (1 - lapse) * share + lapse / n_options
+        if p > FAINT:
+            product *= p
+            if product < FAINT:
+                log_likelihood, product = log_likelihood + np.log(product), 1.0
+            per_p = 1 / p
+            not_a_lapse = (1 - lapse) * share * per_p
+        else:
+            log_total = sums[row, response, PEAK] + np.log(workings[response, _TOTAL])
+            log_share = np.log(values[bias + response]) + gamma * log_total
+            log_share -= log_unit + np.log(summed)
+            log_p = log_add(log_share, np.log(lapse / n_options))
+            if log_p == -np.inf:
+                return -np.inf
+            log_likelihood += log_p
+            per_p, not_a_lapse = np.exp(min(-log_p, _LARGEST_EXPONENT)), np.exp(log_share - log_p)
+        if len(gradient) == 0:
+            continue
+        by_lapse += (1 / n_options - share) * per_p
+        for k in range(n_options):
+            if workings[k, _TOTAL] == 0:
+                continue
+            # The slopes of log P over log E_k, and over S_k.
+            surprise = not_a_lapse * ((k == response) - workings[k, _EVIDENCE] * per_summed)
+            pull, peak = surprise * gamma / workings[k, _TOTAL], sums[row, k, PEAK]
+            by_scale -= pull * sums[row, k, BY_DISTANCE]
+            by_decay -= pull * sums[row, k, BY_AGE]
+            by_background += pull if peak == 0 else pull * np.exp(min(-peak, _LARGEST_EXPONENT))
+            by_gamma += surprise * workings[k, _LOG_TOTAL]
+            gradient[bias + k] += surprise
+            if len(by_sum):
+                by_sum[row, k] = pull
+    if len(gradient):
+        gradient[SCALE], gradient[BACKGROUND], gradient[GAMMA] = by_scale, by_background, by_gamma
+        gradient[LAPSE], gradient[DECAY] = by_lapse, by_decay
+        for bias in range(BIAS, BIAS + len(sequence.first_exemplar)):
+            gradient[bias] /= values[bias]
+    return float(log_likelihood + np.log(product))

@@ -5,57 +5,57 @@ from typing import ClassVar
 
 import numpy as np
 
-from catmodel._models.compiling import kernel
+from catmodel._models.compiling import lean, summing
+from catmodel._models.exponential import exp, in_whole_lanes
 from catmodel._models.forward import drawn
-from catmodel._models.gcm import choice
-from catmodel._models.gcm.learning import gap
+from catmodel._models.gcm import choice, similarity
+from catmodel._models.gcm.distance import gap, measure
 from catmodel._models.gcm.parameters import CHOICE_PARAMETERS, METRIC, WEIGHTS
-from catmodel._models.gcm.sequence import Sequence, lay_out_within_limit
+from catmodel._models.gcm.sequence import Sequence, lay_out_within_limit, per_exemplar
+from catmodel._models.gcm.similarity import BIAS, DECAY, PEAK, SCALE, Traces
 from catmodel._models.interface import (
     ATTENTION,
+    GradientLearner,
     Parameter,
     Prediction,
     Settings,
     Surface,
     is_per_question,
 )
-from catmodel._trials.runs import NONE, Floats, Integers, Run
+from catmodel._trials.runs import NONE, Flags, Floats, Integers, Run
 
 
-class _Learner:
+class _Learner(GradientLearner):
+    """Distances change with the weights, so each is measured when needed and none is kept."""
+
     def __init__(self, run: Run, settings: Settings) -> None:
-        self._run, self._sequence = run, lay_out_within_limit(run)
-        self._compared = _stimuli_compared(self._sequence)
-        self._vector = run.question * is_per_question(settings)
-        self._r, self._power = int(settings["r"]), int(settings["p"]) / int(settings["r"])
-        self._first_weight = choice.BIAS + int(run.option_counts.sum())
+        self._sequence = sequence = lay_out_within_limit(run)
+        self._responses = np.where(run.scored, run.response, NONE)
+        # Per row, where its weights start among the values.
+        vector = run.question * is_per_question(settings)
+        self._first_weight = BIAS + len(sequence.first_exemplar) + vector * len(run.attributes)
+        self._sums = similarity.blank_sums(sequence)
+        r, p, traces = int(settings["r"]), int(settings["p"]), similarity.blank_traces(sequence)
+        self._given = sequence, self._first_weight, r, p, traces, per_exemplar(sequence), self._sums
+        self._workings = choice.blank_workings(sequence)
 
-    def _choose(self, values: Floats) -> tuple[float, Floats, Floats, Floats]:
-        run, given = self._run, (self._sequence, self._compared, self._vector, self._r)
-        weights = values[self._first_weight :].reshape(-1, len(run.attributes))
-        totals = _weighted_gaps(*given, weights)
-        distances, slopes = totals**self._power, np.zeros(len(totals))
-        log_likelihood, gradient, log_shares = choice.choice_pass(
-            self._sequence,
-            distances,
-            values[: self._first_weight],
-            run.response,
-            run.scored,
-            slopes,
-        )
-        if self._power != 1:
-            slopes *= self._power * distances / np.where(totals > 0, totals, 1)
-        by_weight = _weight_slopes(*given, slopes, np.zeros(weights.shape))
-        return log_likelihood, np.concatenate([gradient, by_weight.ravel()]), log_shares, weights
-
-    def log_likelihood(self, values: Floats) -> tuple[float, Floats]:
-        return self._choose(values)[:2]
+    def log_likelihoods(self, values: Floats, wanted: Flags, gradients: Floats) -> Floats:
+        sequence, heights = self._sequence, np.empty(len(values))
+        scoring = self._responses, wanted, self._workings
+        for at, (own, gradient) in enumerate(zip(values, gradients, strict=True)):
+            by_sum = np.zeros(sequence.n_exemplars.shape)
+            _sum_all(*self._given, own)
+            heights[at] = choice.choice_pass(sequence, self._sums, own, *scoring, gradient, by_sum)
+            if len(gradient):
+                _add_weight_slopes(*self._given, own, by_sum, gradient)
+        return heights
 
     def predict(self, values: Floats) -> Prediction:
-        log_shares, weights = self._choose(values)[2:]
+        _sum_all(*self._given, values)
+        weights = values[self._first_weight[:, None] + np.arange(len(self._sequence.nominal))]
         return Prediction(
-            choice.probabilities(log_shares, self._sequence.n_options, values[choice.LAPSE]),
-            weights[self._vector, None].repeat(log_shares.shape[1], axis=1),
+            choice.probabilities(self._sequence, self._sums, values),
+            weights[:, None].repeat(self._sums.shape[1], axis=1),
         )
 
 
@@ -73,47 +73,66 @@ class Gcm:
         return drawn(self.prepare(run, settings).predict(values).probabilities, run, draws)
 
 
-@kernel
-def _stimuli_compared(sequence: Sequence) -> Integers:
-    """For each of the run's distances, the stored stimulus at its far end."""
-    compared, at = np.empty(sequence.n_distances.sum(), dtype=np.int64), 0
-    traces = choice.blank_traces(sequence)
-    for row in range(len(sequence.position)):
+@lean
+def _sum_all(
+    sequence: Sequence,
+    first_weight: Integers,
+    r: int,
+    p: int,
+    traces: Traces,
+    distances: Floats,
+    sums: Floats,
+    values: Floats,
+) -> None:
+    similarity.forget(traces)
+    for row in range(len(first_weight)):
+        weights = values[first_weight[row] : first_weight[row] + len(sequence.nominal)]
         for option in range(sequence.n_options[row]):
-            concept = sequence.first_concept[row] + option
-            for i in range(traces.n_exemplars[concept]):
-                compared[at] = sequence.exemplar_stimulus[sequence.first_exemplar[concept] + i]
-                at += 1
-        if sequence.stored_as[row] != NONE:
-            choice.store(sequence, traces, row, 0.0)
-    return compared
+            measure(sequence, row, option, weights, r, p, distances)
+            similarity.sum_similarities(sequence, traces, row, option, distances, values, sums)
+        similarity.store(sequence, traces, row, values[DECAY])
 
 
-@kernel
-def _weighted_gaps(
-    sequence: Sequence, compared: Integers, vector: Integers, r: int, weights: Floats
-) -> Floats:
-    stimuli, nominal, totals, start = sequence.stimuli, sequence.nominal, np.zeros(len(compared)), 0
-    for row in range(len(vector)):
-        x, own = sequence.stimulus[row], vector[row]
-        for at in range(start, start + sequence.n_distances[row]):
-            for a in range(len(nominal)):
-                g = gap(stimuli[x, a], stimuli[compared[at], a], nominal[a])
-                totals[at] += weights[own, a] * (g * g if r == 2 else g)
-        start += sequence.n_distances[row]
-    return totals
+@lean
+def _add_weight_slopes(
+    sequence: Sequence,
+    first_weight: Integers,
+    r: int,
+    p: int,
+    traces: Traces,
+    slopes: Floats,
+    sums: Floats,
+    values: Floats,
+    by_sum: Floats,
+    gradient: Floats,
+) -> None:
+    scale, decay = values[SCALE], values[DECAY]
+    similarity.forget(traces)
+    for row in range(len(first_weight)):
+        weights = values[first_weight[row] : first_weight[row] + len(sequence.nominal)]
+        x, now = sequence.stimuli[sequence.stimulus[row]], sequence.position[row] - 1.0
+        for option in range(sequence.n_options[row]):
+            first = sequence.first_exemplar[sequence.first_concept[row] + option]
+            strength, last_stored = traces.strength[first:], traces.last_stored[first:]
+            n, peak = sequence.n_exemplars[row, option], sums[row, option, PEAK]
+            measure(sequence, row, option, weights, r, p, slopes)
+            for i in range(in_whole_lanes(n)):  # from d^p to the slope of S_k over d^r
+                d = slopes[i]
+                fading = similarity.log_similarity(scale, d, decay, now - last_stored[i])
+                stretch = 1.0 if p == r else 2 * np.sqrt(d) if p > r else 0.5 / d
+                slope = -scale * strength[i] * exp(fading - peak) * stretch
+                slopes[i] = slope if i < n and (d > 0 or p >= r) else 0.0
+            for a in range(len(weights)):
+                stored, nominal = sequence.exemplars[a, first:], sequence.nominal[a]
+                along = _times_gaps(slopes, n, x[a], stored, nominal, r)
+                gradient[first_weight[row] + a] += by_sum[row, option] * along
+        similarity.store(sequence, traces, row, decay)
 
 
-@kernel
-def _weight_slopes(
-    sequence: Sequence, compared: Integers, vector: Integers, r: int, by_total: Floats, into: Floats
-) -> Floats:
-    stimuli, nominal, start = sequence.stimuli, sequence.nominal, 0
-    for row in range(len(vector)):
-        x, own = sequence.stimulus[row], vector[row]
-        for at in range(start, start + sequence.n_distances[row]):
-            for a in range(len(nominal)):
-                g = gap(stimuli[x, a], stimuli[compared[at], a], nominal[a])
-                into[own, a] += by_total[at] * (g * g if r == 2 else g)
-        start += sequence.n_distances[row]
-    return into
+@summing
+def _times_gaps(slopes: Floats, n: int, x: float, stored: Floats, nominal: bool, r: int) -> float:
+    total = 0.0
+    for i in range(in_whole_lanes(n)):
+        g = gap(x, stored[i], nominal)
+        total += slopes[i] * (g * g if r == 2 else g)
+    return total

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from catmodel._models.compiling import kernel
-from catmodel._models.gcm import choice, learning
-from catmodel._models.gcm.sequence import Sequence
-from catmodel._trials.runs import NONE, Floats
+from catmodel._models.compiling import lean
+from catmodel._models.gcm import choice, learning, similarity
+from catmodel._models.gcm.sequence import Sequence, per_exemplar
+from catmodel._trials.runs import Floats
 
 
-@kernel
 def continuing_pass(
     sequence: Sequence,
     rule: learning.Rule,
@@ -19,23 +18,34 @@ def continuing_pass(
 ) -> tuple[Floats, Floats]:
     """Brings `earned` and `possible` up to date, from how they stood before row `first_new`.
 
-    Gives the probabilities of the new rows that have no feedback, and the final weights.
+    Gives the probabilities of the new rows, and the final weights.
     """
-    blank, traces = learning.blank_knowledge(sequence, rule), choice.blank_traces(sequence)
-    known = learning.Knowledge(earned, possible, *blank[2:])
-    for vector in range(len(possible)):
-        learning.set_weights(known.weights[vector], earned[vector], possible[vector])
-    distances = np.empty(sequence.n_distances.max())
-    log_shares = np.full((len(sequence.position) - first_new, sequence.n_options.max()), -np.inf)
-    slopes = np.empty((log_shares.shape[1], choice.BIAS))
-    for row in range(len(sequence.position)):
-        if row < first_new:
-            learning.remember(sequence, known, row)
-        else:
-            learning.measure(sequence, rule, known, row, distances)
-            if sequence.stored_as[row] == NONE:
-                own = log_shares[row - first_new]
-                choice.weigh_options(sequence, traces, row, distances, values, own, slopes)
-            learning.learn(sequence, rule, known, row, distances, NONE)
-        choice.store(sequence, traces, row, values[choice.DECAY])
-    return np.exp(log_shares), known.weights
+    known = learning.blank_knowledge(sequence, rule)._replace(earned=earned, possible=possible)
+    learning.set_weights(known.weights, earned, possible)
+    traces, sums = similarity.blank_traces(sequence), similarity.blank_sums(sequence)
+    _go_on(sequence, rule, values, first_new, known, traces, per_exemplar(sequence), sums)
+    result = np.zeros(sequence.n_exemplars[first_new:].shape)
+    workings = choice.blank_workings(sequence)
+    choice.fill_probabilities(sequence, first_new, sums, values, workings, result)
+    return result, known.weights
+
+
+@lean
+def _go_on(
+    sequence: Sequence,
+    rule: learning.Rule,
+    values: Floats,
+    first_new: int,
+    known: learning.Knowledge,
+    traces: similarity.Traces,
+    distances: Floats,
+    sums: Floats,
+) -> None:
+    for row in range(first_new):
+        learning.remember(sequence, known, row)
+        similarity.store(sequence, traces, row, values[similarity.DECAY])
+    for row in range(first_new, len(sequence.position)):
+        learning.measure_row(sequence, rule, known, row, distances)
+        similarity.sum_rows(sequence, traces, range(row, row + 1), distances, values, sums)
+        # The model makes its own guess, so any response will do.
+        learning.learn(sequence, rule, known, row, distances, sequence.category[row])

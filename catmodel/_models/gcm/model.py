@@ -6,38 +6,70 @@ from typing import ClassVar
 
 import numpy as np
 
-from catmodel._models.gcm import choice, learning
+from catmodel._models.compiling import lean
+from catmodel._models.gcm import choice, learning, similarity
 from catmodel._models.gcm.parameters import CHOICE_PARAMETERS, METRIC
 from catmodel._models.gcm.responding import responding_pass
 from catmodel._models.gcm.sequence import Sequence, lay_out, lay_out_within_limit
-from catmodel._models.interface import Parameter, Prediction, Settings, Surface
-from catmodel._trials.runs import Floats, Integers, Run
+from catmodel._models.interface import GradientLearner, Parameter, Prediction, Settings, Surface
+from catmodel._trials.runs import NONE, Flags, Floats, Integers, Run
 
-_NO_SLOPES = np.empty(0)
+_NO_SLOPES = np.empty((0, 0))
 
 
-@dataclass(frozen=True, eq=False)
-class _Learner:
+class _Learner(GradientLearner):
     """The weights depend on no parameter, so they and the distances are computed once."""
 
-    run: Run
-    sequence: Sequence
-    distances: Floats
-    weights: Floats
+    def __init__(self, run: Run, rule: learning.Rule) -> None:
+        self.sequence = lay_out_within_limit(run)
+        self.distances, self.weights = learning.learning_pass(self.sequence, rule, run.response)
+        self._responses = np.where(run.scored, run.response, NONE)
+        self._traces = similarity.blank_traces(self.sequence)
+        self._sums = similarity.blank_sums(self.sequence)
+        self._workings = choice.blank_workings(self.sequence)
 
-    def _choose(self, values: Floats) -> tuple[float, Floats, Floats]:
-        run = self.run
-        return choice.choice_pass(
-            self.sequence, self.distances, values, run.response, run.scored, _NO_SLOPES
+    def log_likelihoods(self, values: Floats, wanted: Flags, gradients: Floats) -> Floats:
+        heights = np.empty(len(values))
+        room = self._traces, self._sums, self._workings, _NO_SLOPES
+        _score(
+            self.sequence,
+            self.distances,
+            self._responses,
+            *room,
+            values,
+            wanted,
+            heights,
+            gradients,
         )
-
-    def log_likelihood(self, values: Floats) -> tuple[float, Floats]:
-        return self._choose(values)[:2]
+        return heights
 
     def predict(self, values: Floats) -> Prediction:
-        log_shares, lapse = self._choose(values)[2], values[choice.LAPSE]
-        return Prediction(
-            choice.probabilities(log_shares, self.sequence.n_options, lapse), self.weights
+        self.log_likelihood(values)  # which leaves the sums behind
+        return Prediction(choice.probabilities(self.sequence, self._sums, values), self.weights)
+
+
+@lean
+def _score(
+    sequence: Sequence,
+    distances: Floats,
+    responses: Integers,
+    traces: similarity.Traces,
+    sums: Floats,
+    workings: Floats,
+    by_sum: Floats,
+    values: Floats,
+    wanted: Flags,
+    heights: Floats,
+    gradients: Floats,
+) -> None:
+    for at in range(len(values)):
+        own = values[at]
+        # The sums hold nearly all the work, and a scan keeps to one scale for many points.
+        if at == 0 or not similarity.have_equal_sums(own, values[at - 1]):
+            similarity.forget(traces)
+            similarity.sum_rows(sequence, traces, range(len(responses)), distances, own, sums)
+        heights[at] = choice.choice_pass(
+            sequence, sums, own, responses, wanted, workings, gradients[at], by_sum
         )
 
 
@@ -59,9 +91,7 @@ class _Gcm:
         return learning.Rule(self.weighting, r, p, settings["guess"] == "response")
 
     def prepare(self, run: Run, settings: Settings) -> _Learner:
-        sequence = lay_out_within_limit(run)
-        distances, weights = learning.learning_pass(sequence, self._rule(settings), run.response)
-        return _Learner(run, sequence, distances, weights)
+        return _Learner(run, self._rule(settings))
 
     def simulate(self, run: Run, settings: Settings, values: Floats, draws: Floats) -> Integers:
         return responding_pass(lay_out(run), self._rule(settings), values, draws)

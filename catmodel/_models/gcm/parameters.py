@@ -10,7 +10,7 @@ BACKGROUND = Scalar("background", 0, (1e-6, 1000), (1e-5, 1e-3, 0.03, 0.3, 3, 30
 WEIGHTS = AttributeShares(
     "weights", largest_log_ratio=10, starting_log_ratio=3, fitted_by_default=True
 )
-# In the order of choice.SCALE and the places that follow it.
+# In the order of similarity.SCALE and the places that follow it.
 CHOICE_PARAMETERS = (
     SCALE,
     BACKGROUND,

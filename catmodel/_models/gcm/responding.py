@@ -2,31 +2,45 @@
 
 import numpy as np
 
-from catmodel._models.compiling import kernel
-from catmodel._models.gcm import choice, learning
-from catmodel._models.gcm.sequence import Sequence
+from catmodel._models.compiling import lean
+from catmodel._models.gcm import choice, learning, similarity
+from catmodel._models.gcm.sequence import Sequence, per_exemplar
 from catmodel._trials.runs import Floats, Integers
 
 
-@kernel
 def responding_pass(
     sequence: Sequence, rule: learning.Rule, values: Floats, draws: Floats
 ) -> Integers:
-    known, traces = learning.blank_knowledge(sequence, rule), choice.blank_traces(sequence)
-    distances = np.empty(sequence.n_distances.max())
-    log_share = np.empty(sequence.n_options.max())
-    slopes = np.empty((len(log_share), choice.BIAS))
     responses = np.empty(len(draws), dtype=np.int64)
+    memory = learning.blank_knowledge(sequence, rule), similarity.blank_traces(sequence)
+    room = per_exemplar(sequence), similarity.blank_sums(sequence), choice.blank_workings(sequence)
+    chances = np.empty((1, sequence.n_exemplars.shape[1]))
+    _respond(sequence, rule, values, draws, *memory, *room, chances, responses)
+    return responses
+
+
+@lean
+def _respond(
+    sequence: Sequence,
+    rule: learning.Rule,
+    values: Floats,
+    draws: Floats,
+    known: learning.Knowledge,
+    traces: similarity.Traces,
+    distances: Floats,
+    sums: Floats,
+    workings: Floats,
+    chances: Floats,
+    responses: Integers,
+) -> None:
     for row in range(len(draws)):
-        learning.measure(sequence, rule, known, row, distances)
-        choice.weigh_options(sequence, traces, row, distances, values, log_share, slopes)
-        n_options, cumulative = sequence.n_options[row], 0.0
-        for option in range(n_options):
+        learning.measure_row(sequence, rule, known, row, distances)
+        similarity.sum_rows(sequence, traces, range(row, row + 1), distances, values, sums)
+        choice.fill_probabilities(sequence, row, sums, values, workings, chances)
+        cumulative = 0.0
+        for option in range(sequence.n_options[row]):
             responses[row] = option
-            log_p = choice.log_probability(log_share[option], values[choice.LAPSE], n_options)
-            cumulative += np.exp(log_p)
+            cumulative += chances[0, option]
             if cumulative > draws[row]:
                 break
         learning.learn(sequence, rule, known, row, distances, responses[row])
-        choice.store(sequence, traces, row, values[choice.DECAY])
-    return responses

@@ -2,6 +2,8 @@
 
 A *concept* is one option of one question. An *exemplar* is one distinct stimulus stored under one
 concept; repeats only strengthen it, so a row's cost does not grow with repetition.
+
+Loops over exemplars run in whole lanes, so arrays of exemplars or distances end in spare places.
 """
 
 from typing import NamedTuple
@@ -10,6 +12,8 @@ import numpy as np
 
 from catmodel import _limits
 from catmodel._errors import InputError
+from catmodel._models.compiling import lean
+from catmodel._models.exponential import LANES
 from catmodel._trials.runs import NONE, Flags, Floats, Integers, Run
 
 
@@ -25,9 +29,10 @@ class Sequence(NamedTuple):
     category: Integers
     stored_as: Integers  # the exemplar, or NONE without feedback
     n_distances: Integers  # how many exemplars the question has before this row
+    n_exemplars: Integers  # the same, by row and option
     # A concept's exemplars lie together, in the order they were first stored.
     first_exemplar: Integers
-    exemplar_stimulus: Integers
+    exemplars: Floats  # attribute, exemplar
 
 
 def lay_out_within_limit(run: Run) -> Sequence:
@@ -55,12 +60,13 @@ def lay_out(run: Run) -> Sequence:
     stored_as = np.full(len(run.question), NONE)
     stored_as[stored_rows] = np.argsort(order)[exemplar]
 
-    is_new = np.zeros(len(run.question), dtype=np.int64)
-    is_new[stored_rows[first_seen]] = 1
-    n_distances = np.zeros_like(is_new)
-    for question in range(len(option_counts)):
-        asked = run.question == question
-        n_distances[asked] = np.cumsum(is_new[asked]) - is_new[asked]
+    n_options = option_counts[run.question]
+    n_exemplars = np.zeros((len(n_options), n_options.max()), dtype=np.int64)
+    so_far = np.zeros(option_counts.sum(), dtype=np.int64)
+    first_exemplar = np.searchsorted(concept[first_seen][order], np.arange(len(so_far)))
+    _count(first_concept, n_options, stored_as, first_exemplar, run.category, so_far, n_exemplars)
+    exemplars = np.zeros((len(run.nominal), len(order) + LANES))
+    exemplars[:, :-LANES] = run.stimuli[run.stimulus[stored_rows[first_seen[order]]]].T
 
     return Sequence(
         np.ascontiguousarray(run.stimuli),
@@ -69,10 +75,34 @@ def lay_out(run: Run) -> Sequence:
         run.position,
         run.stimulus,
         first_concept,
-        option_counts[run.question],
+        n_options,
         run.category,
         stored_as,
-        n_distances,
-        np.searchsorted(concept[first_seen][order], np.arange(option_counts.sum())),
-        run.stimulus[stored_rows[first_seen[order]]],
+        n_exemplars.sum(axis=1),
+        n_exemplars,
+        first_exemplar,
+        exemplars,
     )
+
+
+def per_exemplar(sequence: Sequence) -> Floats:
+    """Zeros, enough for every exemplar, and so for any row's distances."""
+    return np.zeros(sequence.exemplars.shape[1])
+
+
+@lean
+def _count(
+    first_concept: Integers,
+    n_options: Integers,
+    stored_as: Integers,
+    first_exemplar: Integers,
+    category: Integers,
+    so_far: Integers,
+    n_exemplars: Integers,
+) -> None:
+    for row in range(len(stored_as)):
+        for option in range(n_options[row]):
+            n_exemplars[row, option] = so_far[first_concept[row] + option]
+        if stored_as[row] != NONE:
+            concept = first_concept[row] + category[row]
+            so_far[concept] += stored_as[row] == first_exemplar[concept] + so_far[concept]

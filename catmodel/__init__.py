@@ -14,16 +14,19 @@ if TYPE_CHECKING:
     from catmodel._errors import InputError
     from catmodel._estimators.gcm import GCMMWClassifier, GCMSWClassifier
     from catmodel._estimators.knn import KNNClassifier
-    from catmodel._fitting.study import fit
     from catmodel._importing.account import Imported
     from catmodel._importing.drafting import draft_map
     from catmodel._importing.importing import import_trials
+    from catmodel._inference.study import fit
     from catmodel._lab.running import Session, run_session
     from catmodel._models.own import Model, Parameter
+    from catmodel._planning.powering import power
+    from catmodel._planning.recovering import recover
     from catmodel._replication.replicating import Replication, replicate
     from catmodel._report.saving import save_results, write_report
     from catmodel._results.folder import load_results
     from catmodel._results.results import Results
+    from catmodel._results.studies import Power, Recovery
     from catmodel._screens.previewing import Preview, preview
     from catmodel._sessions.listing import SessionList, list_sessions
     from catmodel._simulation.checking import check_model
@@ -42,7 +45,9 @@ __all__ = [
     "KNNClassifier",
     "Model",
     "Parameter",
+    "Power",
     "Preview",
+    "Recovery",
     "Replication",
     "Results",
     "Session",
@@ -58,9 +63,11 @@ __all__ = [
     "load_dataset",
     "load_results",
     "new_design",
+    "power",
     "predict",
     "preview",
     "read_trials",
+    "recover",
     "replicate",
     "run_session",
     "save_results",
@@ -79,7 +86,9 @@ _HOMES = {
     "KNNClassifier": "_estimators.knn",
     "Model": "_models.own",
     "Parameter": "_models.own",
+    "Power": "_results.studies",
     "Preview": "_screens.previewing",
+    "Recovery": "_results.studies",
     "Replication": "_replication.replicating",
     "Results": "_results.results",
     "Session": "_lab.running",
@@ -89,15 +98,17 @@ _HOMES = {
     "compare": "_comparison.comparing",
     "demo": "_demo",
     "draft_map": "_importing.drafting",
-    "fit": "_fitting.study",
+    "fit": "_inference.study",
     "import_trials": "_importing.importing",
     "list_sessions": "_sessions.listing",
     "load_dataset": "_datasets.fetching",
     "load_results": "_results.folder",
     "new_design": "_designs.copying",
+    "power": "_planning.powering",
     "predict": "_simulation.predicting",
     "preview": "_screens.previewing",
     "read_trials": "_trials.reading",
+    "recover": "_planning.recovering",
     "replicate": "_replication.replicating",
     "run_session": "_lab.running",
     "save_results": "_report.saving",

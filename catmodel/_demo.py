@@ -3,8 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
-from catmodel._fitting.study import fit
 from catmodel._fitting.workers import Progress
+from catmodel._inference.study import fit
 from catmodel._report.saving import save_results
 from catmodel._results.folder import check_destination
 from catmodel._results.results import Results

@@ -63,6 +63,11 @@ def p_value(p: float, *, relation: bool = False) -> str:
     return ("= " if relation else "") + f"{p:.3f}".removeprefix("0")
 
 
+def probability(p: float) -> str:
+    """With enough digits to see on which side of .95 it lies."""
+    return p_value(p).replace("< ", "below ").replace("> ", "above ")
+
+
 def settings_text(settings: Mapping[str, object]) -> str:
     def text(value: object) -> str:
         if isinstance(value, list | tuple):

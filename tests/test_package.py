@@ -8,7 +8,7 @@ from tests.helpers import ROOT
 
 LAYERS = (
     "_files _trials _designs _screens _sessions _importing _datasets _models _estimators "
-    "_simulation _lab _results _fitting _comparison _report _replication _cli"
+    "_simulation _lab _results _fitting _inference _comparison _planning _report _replication _cli"
 ).split()
 # Within the one-way order, these pairs must not know each other at all.
 STRANGERS = {("_models", "_designs"), ("_models", "_datasets"), ("_models", "_files")}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer
 
 import catmodel
-from catmodel._cli import data, lab, options, terminal
+from catmodel._cli import data, lab, options, planning, terminal
 from catmodel._cli.resuming import checkpoint_for
 from catmodel._errors import InputError
 from catmodel._words import listing, settings_text
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(lab.commands)
 app.add_typer(data.commands)
+app.add_typer(planning.commands)
 
 
 def main() -> None:
@@ -126,25 +127,33 @@ def predict(
 @app.command()
 def fit(
     tables: Annotated[list[Path], Argument(help="Trial tables, or folders of them.")],
-    models: Annotated[
-        list[str] | None,
-        Option(metavar="M1,M2", help=f"By default gcm-nw,gcm-sw,gcm-mw. Any of {options.MODELS}."),
-    ] = None,
+    models: options.Models = None,
     out: options.OutFolder = Path("results"),
     by: Annotated[
         str | None,
         Option(help="What shares parameters: run (the default), participant, condition or all."),
     ] = None,
     fixed: options.Set = None,
-    free: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Also fit this parameter. Repeats.")
+    free: options.Free = None,
+    plan: options.Plan = None,
+    intervals: Annotated[
+        bool, Option("--intervals", help="Give each estimate a 95% interval.")
+    ] = False,
+    cross_validate: Annotated[
+        bool, Option("--cross-validate", help="Score responses that a model was not fitted to.")
+    ] = False,
+    hierarchical: Annotated[
+        bool, Option("--hierarchical", help="Also estimate a group distribution of parameters.")
+    ] = False,
+    bootstraps: Annotated[
+        int | None, Option(help="Refits for an interval where the likelihood has steps: 200.")
     ] = None,
-    plan: Annotated[
-        Path | None, Option(metavar="FILE", help="A TOML file of model variants and exclusions.")
+    seed: Annotated[
+        int | None, Option(help="Decides the folds and the simulations. By default 0.")
     ] = None,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
-    no_report: Annotated[bool, Option("--no-report", help="Write the tables only.")] = False,
+    no_report: options.NoReport = False,
     mix_simulated: Annotated[
         bool, Option("--mix-simulated", help="Allow simulated learners among people.")
     ] = False,
@@ -168,6 +177,11 @@ def fit(
                 by=by,
                 plan=plan,
                 mix_simulated=mix_simulated,
+                intervals=intervals,
+                cross_validate=cross_validate,
+                hierarchical=hierarchical,
+                bootstraps=bootstraps,
+                seed=seed,
                 jobs=jobs,
                 cluster=cluster,
                 checkpoint=checkpoint,
@@ -179,7 +193,9 @@ def fit(
 
 
 @app.command()
-def report(folder: Annotated[Path, Argument(help="A folder written by catmodel fit.")]) -> None:
+def report(
+    folder: Annotated[Path, Argument(help="A folder written by fit, recover or power.")],
+) -> None:
     """Write the report again from saved results."""
     terminal.note("Writing the report.")
     terminal.say(f"Wrote {catmodel.write_report(folder)}")

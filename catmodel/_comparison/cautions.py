@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 
-from catmodel._fitting.one_fit import FIXED, NOT_IDENTIFIED, OK, ON_A_BOUND
+import numpy as np
+
+from catmodel._fitting.one_fit import FIXED, NOT_CONVERGED, NOT_IDENTIFIED, OK, ON_A_BOUND
+from catmodel._inference.hierarchy.tables import POORLY_SAMPLED
 from catmodel._results.results import Results
+from catmodel._trials.columns import RUN
 from catmodel._words import count, listing
 
 _EQUAL, _MOSTLY = 1e-9, 0.9
@@ -24,7 +28,7 @@ def doubtful_estimates(results: Results) -> Iterator[str]:
     free = results.parameters[results.parameters["note"] != FIXED]
     for note, finding, meaning in [
         (ON_A_BOUND, "ended on a bound", "There its value is a limit, not an estimate."),
-        (NOT_IDENTIFIED, "is not identified", "There no value of it changes the fit."),
+        (NOT_IDENTIFIED, "is not identified", "There the data rule out no value of it."),
     ]:
         for parameter, rows in free[free["note"] == note].groupby("parameter", sort=False):
             n_fits = (
@@ -52,8 +56,30 @@ def idle_weights(results: Results) -> Iterator[str]:
             )
 
 
+def doubtful_inference(results: Results) -> Iterator[str]:
+    if len(held_out := results.held_out):
+        for is_odd, finding in [
+            (held_out["log_likelihood"].isna(), "could not be cross-validated"),
+            (held_out["log_likelihood"] == -np.inf, "gave a held-out response probability 0"),
+        ]:
+            for model, rows in held_out[is_odd].drop_duplicates([*RUN, "model"]).groupby("model"):
+                yield f"{model} {finding} in {count(len(rows), 'run')}."
+    if len(results.group_parameters):
+        notes = results.group_parameters[results.group_parameters["note"] == NOT_CONVERGED]
+        if len(notes):
+            yield f"The hierarchical fit of {listing(notes['model'].unique())} did not converge."
+        poor = results.shrunken_parameters[results.shrunken_parameters["note"] == POORLY_SAMPLED]
+        for model, rows in poor.groupby("model", sort=False):
+            n_fits = rows["fit"].nunique()
+            yield (
+                f"The shrunken estimates of {count(n_fits, 'fit')} of {model} are rough: the "
+                "likelihood was too narrow or ragged to sample well."
+            )
+
+
 def cautions(results: Results, at_chance: list[str]) -> list[str]:
     found = [*failures(results), *doubtful_estimates(results), *idle_weights(results)]
+    found += doubtful_inference(results)
     if at_chance:
         found.append(
             f"Accuracy is not reliably above chance for {count(len(at_chance), 'participant')} "
@@ -63,6 +89,6 @@ def cautions(results: Results, at_chance: list[str]) -> list[str]:
     if results.manifest["plan"]["by"] in ("condition", "all"):
         found.append(
             "Participants share parameters here, so their fits are not independent and the paired "
-            "tests are approximate."
+            "tests and the models' frequencies are approximate."
         )
     return [*found, *results.trials.warnings]

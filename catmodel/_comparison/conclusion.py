@@ -4,24 +4,33 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from catmodel._comparison.group import DECISIVE, Group
+from catmodel._comparison.misfits import checks_of, misfit_summary
+from catmodel._comparison.prediction import held_out_findings, held_out_ranking
 from catmodel._comparison.standing import Standing, comparable, joint_name
 from catmodel._fitting.exclusions import PARTICIPANT
 from catmodel._results.results import Results
 from catmodel._trials.columns import OPTION_SCOPE, RUN
-from catmodel._words import count, listing, p_value
+from catmodel._words import count, listing, p_value, probability
 
 # Below this, a difference in BIC is by convention "not worth more than a bare mention".
-_BARE_MENTION = 2
+BARE_MENTION = 2
 _RIVALS_IN_DETAIL = 3
 
 
-def conclude(results: Results, standing: Standing) -> list[str]:
+def conclude(results: Results, group: Group) -> list[str]:
     """The headline, then one paragraph per finding."""
+    standing = group.standing
     if standing.scores.empty:
         return ["No run could be fitted by every model, so there is nothing to compare."]
-    paragraphs = [_headline(standing), *_why_same(results, standing), *_leads(standing)]
-    paragraphs.append(_against_chance(standing))
-    paragraphs += [_in_condition(results, standing, name) for name in standing.by_condition]
+    paragraphs = [_headline(group), *_why_same(results, standing)]
+    if group.is_headline:
+        paragraphs += [_frequencies(group), f"By BIC summed over everyone, {_verdict(standing)}"]
+    paragraphs += [*_leads(standing), _against_chance(standing)]
+    checks = checks_of(results.predictive_checks, group.leader, standing.names)
+    predicted = " ".join(held_out_findings(held_out_ranking(results.held_out, standing)))
+    paragraphs += filter(None, [predicted, misfit_summary(checks, group.leader)])
+    paragraphs += [_in_condition(results, group, name) for name in group.by_condition]
     n_runs, n_compared = (len(it.drop_duplicates(RUN)) for it in (results.scores, standing.scores))
     if n_compared < n_runs:
         paragraphs.append(
@@ -32,35 +41,63 @@ def conclude(results: Results, standing: Standing) -> list[str]:
     if unfitted := [label for label in results.manifest["models"] if label not in compared]:
         paragraphs.append(f"{listing(unfitted)} could not be fitted to any run.")
     if results.manifest["plan"]["exclude"]:
-        paragraphs.append(_effect_of_exclusions(results, standing))
+        paragraphs.append(_effect_of_exclusions(results, group))
     return paragraphs
 
 
-def _headline(standing: Standing) -> str:
+def _headline(group: Group) -> str:
+    standing = group.standing
     same = [f"{listing(it)} are the same model on these data." for it in standing.groups if it[1:]]
     if len(standing.groups) > 1 or not standing.beats_chance:
-        return " ".join([*same, _verdict(standing), *_disagreement(standing)])
+        return " ".join([*same, _group_verdict(group), *_disagreement(group)])
     if same:
         return f"{same[0]} No comparison between them is possible."
     return f"{standing.best} is the only model fitted, so there is no comparison."
 
 
-def _disagreement(standing: Standing) -> Iterator[str]:
+def _reliable_winner(group: Group) -> str | None:
+    if group.is_headline:
+        return group.winner
+    standing = group.standing
+    return standing.best if standing.beats_chance and not standing.unbeaten else None
+
+
+def _disagreement(group: Group) -> Iterator[str]:
     """A total can hide conditions that reliably favour different models."""
     winners = [
-        {label for labels in it.groups if joint_name(labels) == it.best for label in labels}
-        for it in standing.by_condition.values()
-        if it.beats_chance and not it.unbeaten
+        {label for labels in it.standing.groups if joint_name(labels) == name for label in labels}
+        for it in group.by_condition.values()
+        if (name := _reliable_winner(it))
     ]
     if winners and not set.intersection(*winners):
         yield "The best model differs between conditions."
+
+
+def _group_verdict(group: Group) -> str:
+    if not group.is_headline:
+        return _verdict(group.standing)
+    if group.winner:
+        return f"{group.winner} is the most common model among these participants."
+    return "No model is reliably the most common among these participants."
+
+
+def _frequencies(group: Group) -> str:
+    first = group.frequencies.iloc[0]
+    return (
+        f"Allowing that people differ, and judging each by {group.evidence_name}, an estimated "
+        f"{first['frequency']:.0%} follow {first['model']} (95% interval {first['low']:.0%} to "
+        f"{first['high']:.0%}). The probability that it is more common than any other model "
+        f"compared is {probability(first['protected_exceedance'])} (the protected exceedance "
+        f"probability; a winner needs over {f'{DECISIVE}'.lstrip('0')}). The risk that all are "
+        f"equally common is {probability(first['omnibus_risk'])}."
+    )
 
 
 def _verdict(standing: Standing) -> str:
     if not standing.beats_chance:
         return "No model fits better than guessing."
     if len(standing.bic) == 1:
-        close = standing.leads.loc[standing.leads["mean"] < _BARE_MENTION, "rival"]
+        close = standing.leads.loc[standing.leads["mean"] < BARE_MENTION, "rival"]
         doubt = f", but hardly better than {listing(close)}" if len(close) else ""
         return f"{standing.best} fits this one participant best{doubt}."
     if standing.unbeaten:
@@ -160,12 +197,20 @@ def _against_chance(standing: Standing) -> str:
     )
 
 
-def _in_condition(results: Results, overall: Standing, name: str) -> str:
-    standing = overall.by_condition[name]
+def _in_condition(results: Results, overall: Group, name: str) -> str:
+    group = overall.by_condition[name]
+    standing = group.standing
     # Which models are the same needs saying only where it differs from the whole.
-    is_news = standing.groups != overall.groups or len(standing.groups) == 1
-    finding = _headline(standing) if is_news else _verdict(standing)
+    is_news = standing.groups != overall.standing.groups or len(standing.groups) == 1
+    finding = _headline(group) if is_news else _group_verdict(group)
     text = f"In condition {name} ({count(len(standing.bic), 'participant')}): {finding}"
+    if group.is_headline:
+        first = group.frequencies.iloc[0]
+        text += (
+            f" An estimated {first['frequency']:.0%} follow {first['model']} (protected exceedance "
+            f"probability {probability(first['protected_exceedance'])}). By summed BIC, "
+            f"{_verdict(standing)}"
+        )
     if len(standing.groups) > 1 and standing.beats_chance:
         lead, margin = standing.leads.iloc[0], standing.ranking["delta_bic"].iloc[1]
         text += f" Its BIC is {margin:,.1f} below that of {lead['rival']}"
@@ -182,7 +227,7 @@ def _in_condition(results: Results, overall: Standing, name: str) -> str:
     return text
 
 
-def _effect_of_exclusions(results: Results, standing: Standing) -> str:
+def _effect_of_exclusions(results: Results, group: Group) -> str:
     if results.exclusions.empty:
         return "The plan's exclusion rules excluded nothing."
     whole = results.exclusions["excluded"] == PARTICIPANT
@@ -190,14 +235,15 @@ def _effect_of_exclusions(results: Results, standing: Standing) -> str:
     parts = [count(int(whole.sum()), "participant")] if whole.any() else []
     parts += [count(responses, "further response" if parts else "response")] if responses else []
     excluding = f"Excluding {listing(parts)}"
-    unexcluded = Standing(comparable(results.scores_without_exclusions))
-    if unexcluded.scores.empty:
+    everything = Standing(comparable(results.scores_without_exclusions))
+    unexcluded = Group(everything, results.held_out_without_exclusions)
+    if everything.scores.empty:
         return f"{excluding} changes the conclusion: without that, no run could be compared."
-    if _headline(unexcluded) != _headline(standing):
+    if _headline(unexcluded) != _headline(group):
         return f"{excluding} changes the conclusion. With nothing excluded: {_headline(unexcluded)}"
     changed = [
         f"In {name}, with nothing excluded: {_headline(unexcluded.by_condition[name])}"
-        for name, within in standing.by_condition.items()
+        for name, within in group.by_condition.items()
         if name in unexcluded.by_condition
         and _headline(within) != _headline(unexcluded.by_condition[name])
     ]

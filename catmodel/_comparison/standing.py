@@ -18,7 +18,7 @@ ALPHA = 0.05
 # Fits to one run that agree this closely come from the same predictions.
 _SAME = 1e-9
 # A participant's BICs that agree this closely are a tie: the optimiser is no more exact.
-_TIE = 1e-3
+TIE = 1e-3
 _DIFFERENCE_COLUMNS = "model rival n_participants n_better n_worse mean low high t p p_holm"
 
 
@@ -51,11 +51,15 @@ class Standing:
                 groups.append(([str(label)], fits))
         return [labels for labels, _ in groups]
 
+    @property
+    def names(self) -> dict[str, str]:
+        """For the first label of each distinct model, the name that it stands under."""
+        return {labels[0]: joint_name(labels) for labels in self.groups}
+
     @cached_property
     def by_participant(self) -> pd.DataFrame:
         """Scores summed over each participant's runs, indexed by model and participant."""
-        names = {labels[0]: joint_name(labels) for labels in self.groups}
-        distinct = self.scores.assign(model=self.scores["model"].map(names))
+        distinct = self.scores.assign(model=self.scores["model"].map(self.names))
         return distinct.groupby(["model", "participant"], sort=False).sum(numeric_only=True)
 
     @cached_property
@@ -68,7 +72,7 @@ class Standing:
         """A row per model, best first."""
         people = self.by_participant
         totals = people.groupby("model", sort=False).sum().sort_values("bic", kind="stable")
-        is_best = self.bic.le(self.bic.min(axis=1) + _TIE, axis=0)
+        is_best = self.bic.le(self.bic.min(axis=1) + TIE, axis=0)
         alone = is_best.sum(axis=1) == 1
         above_chance = people["bic"] < -2 * people["chance_log_likelihood"]
         return totals.assign(
@@ -91,7 +95,7 @@ class Standing:
             if len(lead) > 1 and lead.std() > 0:
                 sample = DescrStatsW(lead)
                 (low, high), (t, p, _) = sample.tconfint_mean(ALPHA), sample.ttest_mean()
-            counts = len(lead), (lead > _TIE).sum(), (lead < -_TIE).sum()
+            counts = len(lead), (lead > TIE).sum(), (lead < -TIE).sum()
             rows.append((model, rival, *counts, lead.mean(), low, high, t, p, np.nan))
         table = pd.DataFrame(rows, columns=_DIFFERENCE_COLUMNS.split())
         tested = table["p"].notna()

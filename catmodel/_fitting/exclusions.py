@@ -1,6 +1,7 @@
 """Leaving participants or responses out of a fit. An excluded response's trial still teaches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import pandas as pd
@@ -9,6 +10,7 @@ from pydantic import Field, model_validator
 from catmodel._errors import InputError, unknown
 from catmodel._files.documents import Document, OneOrMany
 from catmodel._trials.columns import RUN, TRIAL
+from catmodel._trials.runs import Run
 from catmodel._words import listing
 
 COLUMNS = ["rule", "criterion", "reason", "excluded", "participant", "n_responses"]
@@ -74,6 +76,17 @@ class Exclusion(Document):
             f"{_SELECTORS[name]} {listing(getattr(self, name))}" for name in self.given(*_SELECTORS)
         ]
         return "; ".join(filter(None, [limits, *lists]))
+
+
+def without_excluded(
+    frame: pd.DataFrame, runs: Sequence[Run], rules: Sequence[Exclusion]
+) -> tuple[list[Run], pd.DataFrame]:
+    """What is left of the table's runs, and the account of `apply_exclusions`."""
+    kept, account = apply_exclusions(frame, rules)
+    scored = kept["scored"].reindex(frame.index, fill_value=False).to_numpy()
+    is_kept = frame.index.isin(kept.index)
+    left = (run for run in runs if is_kept[run.table_row[0]])
+    return [replace(run, scored=scored[run.table_row]) for run in left], account
 
 
 def apply_exclusions(

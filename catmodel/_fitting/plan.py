@@ -32,6 +32,11 @@ class Plan(Document):
     format_version: int = FORMAT_VERSION
     by: Literal["run", "participant", "condition", "all"] = "run"
     mix_simulated: bool = False
+    intervals: bool = False
+    cross_validate: bool = False
+    hierarchical: bool = False
+    bootstraps: int = Field(default=200, ge=40, le=10_000)
+    seed: int = Field(default=0, ge=0)
     models: list[ModelEntry] = Field(default_factory=list)
     exclude: list[Exclusion] = Field(default_factory=list)
 
@@ -41,18 +46,27 @@ def make_plan(
     models: ModelName | Sequence[ModelName] | None,
     fixed: Mapping[str, Any],
     free: Sequence[str],
-    by: str | None,
-    mix_simulated: bool,
+    **overruling: object,
 ) -> tuple[Plan, list[Variant]]:
-    """The plan with the other arguments folded in, so that it alone repeats the analysis."""
+    """The plan with the other arguments folded in, so that it alone repeats the analysis.
+
+    `overruling` has keys of a plan. None and False leave the plan's own value.
+    """
     source: object = "the plan"
     folder = Path(plan).parent if isinstance(plan, str | PathLike) else Path()
     if isinstance(plan, str | PathLike):
         source, plan = plan, read_toml(Path(plan))
     check_version(plan or {}, FORMAT_VERSION, source)
     written = validate(Plan, plan or {}, source)
-    if by is not None and by not in SHARED_BY:
-        raise InputError(f"--by: {unknown('grouping', by, SHARED_BY)}")
+    changes = {key: it for key, it in overruling.items() if it is not None and it is not False}
+    if (by := changes.get("by", written.by)) not in SHARED_BY:
+        raise InputError(f"--by: {unknown('grouping', str(by), SHARED_BY)}")
+    written = validate(Plan, {**dict(written), **changes}, "The options")
+    if written.hierarchical and "participant" not in SHARED_BY[written.by]:
+        raise InputError(
+            f"--hierarchical gives each participant parameters of their own, and --by {by} makes "
+            "them share one set. Drop one of the two."
+        )
     if models is None and not written.models:
         models = DEFAULT_MODELS
     given = [models] if isinstance(models, str | type) else models or []
@@ -94,12 +108,7 @@ def make_plan(
         )
     if not variants:
         raise InputError("No model was named. Name one or more, as in --models gcm-sw,gcm-mw.")
-    update = {
-        "by": by or written.by,
-        "mix_simulated": mix_simulated or written.mix_simulated,
-        "models": entries,
-    }
-    return written.model_copy(update=update), list(variants.values())
+    return written.model_copy(update={"models": entries}), list(variants.values())
 
 
 @contextmanager

@@ -8,10 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from catmodel._comparison.standing import Standing
-from catmodel._fitting.one_fit import FIXED
+from catmodel._fitting.one_fit import FIXED, NOT_IDENTIFIED, ON_A_BOUND
 from catmodel._report import style
 from catmodel._report.style import Chart
 from catmodel._trials.grouping import named_conditions
@@ -20,7 +19,6 @@ from catmodel._words import sorted_names
 _MOST_NAMED_BARS = 60
 _MOST_PAIRS, _MOST_ON_ONE_SCALE = 6, 3
 _FEWEST_FOR_QUARTILES = 5
-_LOG_AXIS_RATIO = 20
 _GOLDEN_RATIO = 0.618034
 
 
@@ -119,7 +117,10 @@ def _draw_estimates(panel: Axes, rows: pd.DataFrame, models: list[str]) -> None:
     having = [model for model in models if (rows["model"] == model).any()]
     for at, model in enumerate(having):
         own, colour = rows[rows["model"] == model], style.colour(models.index(model))
-        estimates, doubtful = own["estimate"].to_numpy(), (own["note"] != "").to_numpy()
+        estimates, doubtful = (
+            own["estimate"].to_numpy(),
+            own["note"].isin([ON_A_BOUND, NOT_IDENTIFIED]).to_numpy(),
+        )
         # Evenly spread without random numbers, so the figure is the same every time.
         heights = at + 0.6 * ((0.5 + np.arange(len(own)) * _GOLDEN_RATIO) % 1 - 0.5)
         for which, fill in [(~doubtful, colour), (doubtful, "none")]:
@@ -141,12 +142,7 @@ def _draw_estimates(panel: Axes, rows: pd.DataFrame, models: list[str]) -> None:
             )
     if rows["option"].iloc[0] or rows["attribute"].iloc[0]:
         panel.set_xlim(-0.03, 1.03)
-    elif 0 < _LOG_AXIS_RATIO * rows["estimate"].min() < rows["estimate"].max():
-        panel.set_xscale("log")
-        panel.xaxis.set_major_locator(LogLocator(numticks=4))
-        panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        panel.xaxis.set_minor_locator(NullLocator())
-    else:
+    elif not style.log_if_wide(panel, "x", rows["estimate"].to_numpy()):
         panel.locator_params("x", nbins=4)
     panel.set_yticks(range(len(having)), [style.label(model, 16) for model in having])
     panel.set(title=style.label(rows["panel"].iloc[0]), ylim=(len(having) - 0.5, -0.5))

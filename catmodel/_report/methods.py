@@ -3,7 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from catmodel._comparison.group import BY_BIC, Group
+from catmodel._comparison.standing import Standing, comparable
+from catmodel._inference.held_out import FOLDS, FORWARD, N_FOLDS, TEST_TRIALS
+from catmodel._inference.predictive import N_SIMULATIONS
 from catmodel._results.results import Results
+from catmodel._results.studies import Power, Study
 from catmodel._trials.columns import RUN
 from catmodel._words import count, listing, settings_text
 
@@ -17,7 +22,6 @@ _SHARING = {
 
 def methods(results: Results) -> list[str]:
     manifest = results.manifest
-    versions = listing(f"{name} {number}" for name, number in manifest["versions"].items())
     return [
         " ".join(_data(results)),
         " ".join(_models(manifest)),
@@ -28,9 +32,70 @@ def methods(results: Results) -> list[str]:
         f"likelihood, {_SHARING[manifest['plan']['by']]}, using {manifest['search']}. Models were "
         "compared by the Bayesian information criterion (BIC), summed over the runs that every "
         "model could fit. Differences were tested with paired t tests over participants, with "
-        "Holm's correction for the number of pairs, and called reliable at p < .05. Software: "
-        f"{versions}.",
+        "Holm's correction for the number of pairs, and called reliable at p < .05.",
+        " ".join([*_inference(results), _software(manifest)]),
     ]
+
+
+def study_methods(study: Study) -> list[str]:
+    manifest = study.manifest
+    text = (
+        f"Each simulated learner was fitted by maximum likelihood, using {manifest['search']}, and "
+        "the models were compared by the Bayesian information criterion. True values given as a "
+        "range were drawn evenly on a log scale, or on a plain scale if the range reaches 0. The "
+        f"seed was {manifest['seed']}."
+    )
+    if isinstance(study, Power):
+        text += (
+            " The error of each estimate of power, from the finite numbers of learners and of "
+            "studies, was found by the infinitesimal jackknife."
+        )
+    return [" ".join(_models(manifest)), f"{text} {_software(manifest)}"]
+
+
+def _software(manifest: Mapping[str, Any]) -> str:
+    return f"Software: {listing(f'{name} {it}' for name, it in manifest['versions'].items())}."
+
+
+def _inference(results: Results) -> Iterator[str]:
+    manifest, plan = results.manifest, results.manifest["plan"]
+    if len(results.held_out):
+        schemes = {
+            FOLDS: f"by {N_FOLDS}-fold cross-validation over whole trials",
+            FORWARD: f"by predicting the second half of each run forward, in {N_FOLDS} steps",
+            TEST_TRIALS: "by fitting trials with feedback and predicting those without",
+        }
+        used = listing(schemes[it] for it in results.held_out["scheme"].unique())
+        yield f"Held-out log-likelihoods were found {used}."
+    group = Group(Standing(comparable(results.scores)), results.held_out)
+    if len(group.standing.scores) and group.is_possible:
+        evidence = "−BIC/2" if group.evidence_name == BY_BIC else "held-out log-likelihood"
+        yield (
+            "Model frequencies and protected exceedance probabilities came from random-effects "
+            "model selection (Stephan et al., 2009; Rigoux et al., 2014), with a flat Dirichlet "
+            f"prior and each participant's {evidence} as their log evidence."
+        )
+    if plan.get("intervals"):
+        stepped = [label for label, it in manifest["models"].items() if it["stepped"]]
+        ways = ["profile likelihood"] * (len(stepped) < len(manifest["models"]))
+        if stepped:
+            ways.append(
+                f"a parametric bootstrap of {plan['bootstraps']:,} refits ({listing(stepped)})"
+            )
+        yield f"The 95% intervals of the estimates came from {listing(ways, last='or')}."
+    if len(results.group_parameters):
+        yield (
+            "For the hierarchical fits, each parameter was normal in the population on a log scale "
+            "(log ratios for shares), with a mean per condition and one spread. These were "
+            "estimated by maximum marginal likelihood under weak priors, with importance sampling, "
+            "and their intervals from the observed information, clustered by participant where one "
+            "had several fits."
+        )
+    if len(results.predictive_checks):
+        yield (
+            f"Predictive checks used {N_SIMULATIONS} simulations of the study at the estimates. "
+            f"The seed for random numbers was {plan['seed']}."
+        )
 
 
 def _data(results: Results) -> Iterator[str]:

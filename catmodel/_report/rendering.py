@@ -2,7 +2,9 @@
 
 import base64
 import io
+import itertools
 import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,42 +17,68 @@ from catmodel._comparison.choices import gather_choices
 from catmodel._comparison.comparing import compare
 from catmodel._files.csv_format import csv_bytes
 from catmodel._report import style
-from catmodel._report.methods import methods, model_descriptions
+from catmodel._report.methods import methods, model_descriptions, study_methods
 from catmodel._report.sections import sections
-from catmodel._report.style import Chart
+from catmodel._report.study_exhibits import study_section
+from catmodel._report.style import Chart, Section
 from catmodel._report.tables import Table
 from catmodel._results.folder import FIGURES, REPORT
 from catmodel._results.results import Results
+from catmodel._results.studies import Study
 from catmodel._words import listing
 
 
-def render_report(results: Results, folder: Path) -> None:
+def render_report(results: Results, studies: Sequence[Study], folder: Path) -> None:
     """Write the report and its figures into `folder`, which has neither yet."""
     comparison = compare(results)
-    simulated = listing(results.manifest["simulated"])
-    (folder / FIGURES).mkdir()
-    body, at_chance = [], []
+    parts: Iterable[Section] = [study_section(it, with_conclusion=True) for it in studies]
+    at_chance = []
     if len(comparison.ranking):
         choices = gather_choices(results)
         at_chance = people_at_chance(choices)
-        with matplotlib.style.context(["default", style.settings()]):
-            for section in sections(results, comparison, choices):
-                exhibits = [
-                    save_exhibit(it, folder / FIGURES, simulated) for it in section.exhibits
-                ]
-                body.append(
-                    {"title": section.title, "exhibits": exhibits, "if_empty": section.if_empty}
-                )
-    page = template("report.html").render(
+        parts = itertools.chain(sections(results, comparison, choices), parts)
+    _write_page(
+        folder,
+        results.manifest,
+        parts,
+        heading="Model comparison",
         inputs=listing((source["name"] for source in results.manifest["inputs"]), most=3),
-        simulated=simulated,
         all_simulated=(results.trials.frame["simulated"] != "").all(),
         conclusion=comparison.conclusion,
-        models=model_descriptions(results.manifest),
-        sections=body,
         warnings=cautions(results, at_chance),
         methods=methods(results),
         notes=results.manifest["notes"],
+    )
+
+
+def render_study(study: Study, folder: Path) -> None:
+    section = study_section(study, with_conclusion=False)
+    _write_page(
+        folder,
+        study.manifest,
+        [section],
+        heading=f"{section.title} study",
+        inputs=study.manifest["source"],
+        all_simulated=True,
+        conclusion=study.conclusion,
+        warnings=None,
+        methods=study_methods(study),
+        notes=(),
+    )
+
+
+def _write_page(
+    folder: Path, manifest: Mapping[str, Any], parts: Iterable[Section], **content: object
+) -> None:
+    simulated, body = listing(manifest["simulated"]), []
+    (folder / FIGURES).mkdir()
+    with matplotlib.style.context(["default", style.settings()]):
+        for section in parts:
+            source = section.simulated or simulated
+            shown = [save_exhibit(it, folder / FIGURES, source) for it in section.exhibits]
+            body.append(vars(section) | {"exhibits": shown})
+    page = template("report.html").render(
+        simulated=simulated, models=model_descriptions(manifest), sections=body, **content
     )
     (folder / REPORT).write_text(page, encoding="utf-8")
 
@@ -70,7 +98,7 @@ def save_exhibit(exhibit: Chart | Table, folder: Path, simulated: str) -> dict[s
     """Save an exhibit's files, and return what the template needs of it."""
     table = exhibit.table if isinstance(exhibit, Chart) else exhibit.source
     if len(table):
-        marked = table.assign(simulated=simulated) if simulated else table
+        marked = table.assign(simulated=table.get("simulated", simulated)) if simulated else table
         (folder / f"{exhibit.name}.csv").write_bytes(csv_bytes(marked))
     shown = {"name": exhibit.name, "title": exhibit.title, "caption": exhibit.caption}
     if isinstance(exhibit, Table):

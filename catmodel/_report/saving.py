@@ -1,23 +1,41 @@
 """Saving results with their report, and writing the report again."""
 
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
 from catmodel._files.safe_writing import replace_folder, staging_folder
-from catmodel._report.rendering import render_report
+from catmodel._report.rendering import render_report, render_study
 from catmodel._results.folder import FIGURES, REPORT, load_results, results_folder
-from catmodel._results.results import Results
+from catmodel._results.results import Results, fingerprint
+from catmodel._results.studies import (
+    POWER,
+    RECOVERY,
+    Power,
+    Recovery,
+    Study,
+    load_study,
+    study_folder,
+)
 
 
 def save_results(
-    results: Results, folder: str | PathLike[str], *, report: bool = True, overwrite: bool = False
+    results: Results | Recovery | Power,
+    folder: str | PathLike[str],
+    *,
+    report: bool = True,
+    overwrite: bool = False,
 ) -> None:
     """Write a results folder, by default with its report. The folder appears only when complete."""
-    failure = None
-    with results_folder(results, Path(folder), overwrite=overwrite) as staging:
+    failure, folder = None, Path(folder)
+    with (
+        results_folder(results, folder, overwrite=overwrite)
+        if isinstance(results, Results)
+        else study_folder(results, folder, overwrite=overwrite)
+    ) as staging:
         try:
             if report:
-                _add_report(results, staging)
+                _add_report(results, staging, folder)
         except Exception as error:  # a fault in a figure must not cost hours of fitting
             error.add_note(f"The report failed, but the fits are saved in {folder}.")
             failure = error
@@ -26,13 +44,27 @@ def save_results(
 
 
 def write_report(folder: str | PathLike[str]) -> Path:
-    """Write the report of a results folder afresh, and return its path."""
-    _add_report(load_results(folder), Path(folder))
-    return Path(folder, REPORT)
+    """Write the report of a results folder afresh, and return its path.
+
+    Results saved in its folders `recovery` and `power` become sections of it.
+    """
+    folder = Path(folder)
+    _add_report(load_study(folder) or load_results(folder), folder, folder)
+    return folder / REPORT
 
 
-def _add_report(results: Results, folder: Path) -> None:
+def _add_report(results: Results | Study, folder: Path, home: Path) -> None:
     with staging_folder(folder / REPORT) as staging:
-        render_report(results, staging)
+        if isinstance(results, Results):
+            render_report(results, list(_studies_of(results, home)), staging)
+        else:
+            render_study(results, staging)
         replace_folder(folder / FIGURES, staging / FIGURES)
         (staging / REPORT).replace(folder / REPORT)
+
+
+def _studies_of(results: Results, home: Path) -> Iterator[Study]:
+    """But not a recovery from fits that have since been replaced."""
+    for study in filter(None, (load_study(home / name) for name in (RECOVERY, POWER))):
+        if study.manifest.get("fits") in (None, fingerprint(results)):
+            yield study

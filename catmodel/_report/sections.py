@@ -1,32 +1,30 @@
 """What the report shows, in order."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from catmodel._comparison.accuracy import accuracy_regression
 from catmodel._comparison.agreement import stimulus_probabilities
 from catmodel._comparison.choices import Choices
 from catmodel._comparison.comparing import Comparison
+from catmodel._comparison.group import Group
 from catmodel._comparison.standing import Standing, comparable
 from catmodel._report import choice_charts, curve_charts, fit_charts, tables
-from catmodel._report.style import Chart
-from catmodel._report.tables import Table
+from catmodel._report.check_exhibits import check_section
+from catmodel._report.group_exhibits import group_section, held_out_section
+from catmodel._report.hierarchy_exhibits import hierarchy_section
+from catmodel._report.interval_exhibits import interval_section
+from catmodel._report.style import Section
 from catmodel._results.results import Results
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    # Made one at a time, so that only one figure is in memory.
-    exhibits: Iterable[Chart | Table]
-    if_empty: str = ""
 
 
 def sections(results: Results, comparison: Comparison, choices: Choices) -> Iterator[Section]:
     who = "simulated learners" if (results.trials.frame["simulated"] != "").all() else "people"
     probabilities, models = stimulus_probabilities(choices), choices.models
+    standing = Standing(comparable(results.scores))
+    yield group_section(comparison)
     yield Section("Model fit", [tables.ranking_table(comparison)])
+    yield from held_out_section(results, comparison)
     yield Section(
         "Learning curves",
         curve_charts.learning_charts(choices, who),
@@ -41,6 +39,7 @@ def sections(results: Results, comparison: Comparison, choices: Choices) -> Iter
             [choice_charts.calibration_chart(choices, who)],
         ),
     )
+    yield check_section(results, Group(standing, results.held_out), who)
     yield Section(
         "Attribute weights",
         curve_charts.weight_charts(choices),
@@ -48,7 +47,7 @@ def sections(results: Results, comparison: Comparison, choices: Choices) -> Iter
     )
     yield Section(
         "Participants",
-        fit_charts.difference_charts(Standing(comparable(results.scores))),
+        fit_charts.difference_charts(standing),
         "There are no two different models to compare.",
     )
     summary = tables.parameter_table(results)
@@ -60,6 +59,8 @@ def sections(results: Results, comparison: Comparison, choices: Choices) -> Iter
         ),
         "No parameter was fitted.",
     )
+    yield from interval_section(results)
+    yield from hierarchy_section(results)
     statistics = [tables.regression_table(accuracy_regression(choices))]
     if len(comparison.differences):
         statistics.append(tables.differences_table(comparison))

@@ -3,13 +3,18 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from catmodel._report.tables import Table
+from catmodel._trials.runs import Floats
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart, and four of Tol's.
 COLOURS = "#0072B2 #D55E00 #009E73 #CC79A7 #E69F00 #56B4E9 #882255 #999933 #332288 #777777".split()
@@ -21,6 +26,7 @@ WIDTH = 9.6
 MOST_VECTOR_POINTS = 1500
 PANELS_PER_FIGURE = 12
 MOST_PANELS = 48
+_LOG_AXIS_RATIO = 20
 
 _FALLBACK_FONTS = ["Noto Sans CJK JP", "Microsoft YaHei", "Hiragino Sans", "Arial Unicode MS"]
 
@@ -57,6 +63,19 @@ class Chart:
     table: pd.DataFrame
 
 
+@dataclass(frozen=True)
+class Section:
+    title: str
+    # Made one at a time, so that only one figure is in memory.
+    exhibits: Iterable[Chart | Table]
+    if_empty: str = ""
+    # Paragraphs and then a list, before the exhibits.
+    text: Sequence[str] = ()
+    points: Sequence[str] = ()
+    # The models that made this section's data, where people made the others'.
+    simulated: str = ""
+
+
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
@@ -86,6 +105,28 @@ def panel_grid(n_panels: int, height: float, *, most_columns: int = 4) -> tuple[
         (WIDTH if n_columns > 1 else 0.7 * WIDTH, n_rows * height + 0.7), layout="constrained"
     )
     return figure, [figure.add_subplot(n_rows, n_columns, at + 1) for at in range(n_panels)]
+
+
+def columns_for(values: pd.DataFrame, name: str = "parameter") -> int:
+    """A row of panels for each model, where they all have the same few parameters."""
+    counts = values.groupby("model")[name].nunique()
+    return int(counts.iloc[0]) if counts.nunique() == 1 and 1 < counts.iloc[0] < 4 else 4
+
+
+def log_if_wide(panel: Axes, axis: Literal["x", "y"], values: Floats) -> bool:
+    """Where the values span orders of magnitude."""
+    if is_wide := bool(0 < _LOG_AXIS_RATIO * np.nanmin(values) < np.nanmax(values)):
+        use_logs(panel, axis)
+    return is_wide
+
+
+def use_logs(panel: Axes, axis: Literal["x", "y"]) -> None:
+    panel.set(**{f"{axis}scale": "log"})
+    own = panel.xaxis if axis == "x" else panel.yaxis
+    low, high = own.get_data_interval()
+    own.set_major_locator(LogLocator(numticks=5, subs=[1] if high > 60 * low else [1, 2, 5]))
+    own.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    own.set_minor_locator(NullLocator())
 
 
 def finish(figure: Figure, x: str, y: str, legend: Sequence[tuple[Artist, str]] = ()) -> None:

@@ -1,5 +1,6 @@
 """The report's tables, as formatted text."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,7 @@ from catmodel._fitting.one_fit import FIXED
 from catmodel._results.results import Results
 from catmodel._words import listing, p_value
 
-_TEXT = None
+TEXT = None
 _Format = str | Callable[[Any], str] | None
 
 
@@ -32,26 +33,34 @@ class Table:
     @property
     def headings(self) -> list[tuple[str, bool]]:
         """Each with whether its column is numeric."""
-        return [(heading, style is not _TEXT) for heading, style in self.columns.values()]
+        return [(heading, style is not TEXT) for heading, style in self.columns.values()]
 
     @property
     def rows(self) -> list[list[str]]:
         return [
-            [_cell(row[name], style) for name, (_, style) in self.columns.items()]
+            [_cell(name, row[name], style) for name, (_, style) in self.columns.items()]
             for row in self.source.to_dict("records")
         ]
 
 
-def _cell(value: Any, style: _Format) -> str:
+def _cell(column: str, value: Any, style: _Format) -> str:
     if style is None:
-        return str(value) or "all"
+        return str(value) or "all" * (column == "condition")
     if pd.isna(value):
         return "–"
-    return (style(value) if callable(style) else format(value, style)).replace("-", "−")
+    if value == -math.inf:
+        return "−∞"
+    return (style(value) if callable(style) else _number(value, style)).replace("-", "−")
 
 
-def _condition_column(source: pd.DataFrame) -> dict[str, tuple[str, _Format]]:
-    return {"condition": ("Condition", _TEXT)} if (source["condition"] != "").any() else {}
+def _number(value: float, style: str) -> str:
+    """Three significant digits would write a thousand as 1e+03."""
+    text = format(value, style)
+    return f"{float(text):,.0f}" if "e+" in text else text
+
+
+def condition_column(source: pd.DataFrame) -> dict[str, tuple[str, _Format]]:
+    return {"condition": ("Condition", TEXT)} if (source["condition"] != "").any() else {}
 
 
 def ranking_table(comparison: Comparison) -> Table:
@@ -63,9 +72,9 @@ def ranking_table(comparison: Comparison) -> Table:
         "BIC is better. Pseudo-R² is 1 minus the ratio of the log-likelihood to that of guessing. "
         "The last columns count participants.",
         ranking,
-        _condition_column(ranking)
+        condition_column(ranking)
         | {
-            "model": ("Model", _TEXT),
+            "model": ("Model", TEXT),
             "n_parameters": ("Parameters", ","),
             "log_likelihood": ("Log-likelihood", ",.1f"),
             "aic": ("AIC", ",.1f"),
@@ -87,10 +96,10 @@ def differences_table(comparison: Comparison) -> Table:
         "a paired t test. Holm's correction is over the pairs within each set of participants. The "
         "intervals are not corrected. One participant allows no test.",
         comparison.differences,
-        _condition_column(comparison.differences)
+        condition_column(comparison.differences)
         | {
-            "model": ("Model", _TEXT),
-            "rival": ("Rival", _TEXT),
+            "model": ("Model", TEXT),
+            "rival": ("Rival", TEXT),
             "n_participants": ("n", ","),
             "n_better": ("Better for", ","),
             "n_worse": ("Worse for", ","),
@@ -115,10 +124,10 @@ def agreement_table(probabilities: pd.DataFrame) -> Table:
         "probabilities. Variance explained is 1 minus that mean square over the variance of the "
         "proportions; it is negative where their mean would do better than the model.",
         summary,
-        {"trials": ("Trials", _TEXT)}
-        | _condition_column(summary)
+        {"trials": ("Trials", TEXT)}
+        | condition_column(summary)
         | {
-            "model": ("Model", _TEXT),
+            "model": ("Model", TEXT),
             "n_points": ("Points", ","),
             "rmsd": ("RMSD", ".3f"),
             "variance_explained": ("Variance explained", ".1%"),
@@ -133,7 +142,7 @@ def regression_table(regression: Regression) -> Table:
         regression.note,
         regression.terms,
         {
-            "term": ("Term", _TEXT),
+            "term": ("Term", TEXT),
             "log_odds": ("Log odds", ".3f"),
             "standard_error": ("SE", ".3f"),
             "odds_ratio": ("Odds ratio", ".2f"),
@@ -165,10 +174,10 @@ def parameter_table(results: Results) -> Table:
         "Parameter estimates",
         "Medians and quartiles over fits, estimates on a bound included.",
         summary.sort_values("parameter", key=lambda names: names.map(order), kind="stable"),
-        {"parameter": ("Parameter", _TEXT)}
-        | _condition_column(summary)
+        {"parameter": ("Parameter", TEXT)}
+        | condition_column(summary)
         | {
-            "model": ("Model", _TEXT),
+            "model": ("Model", TEXT),
             "n_fits": ("Fits", ","),
             "median": ("Median", ".4g"),
             "q1": ("Lower quartile", ".4g"),
@@ -195,10 +204,10 @@ def exclusions_table(results: Results) -> Table:
         "models. The file exclusions.csv has the counts for each participant.",
         pd.DataFrame(summary),
         {
-            "reason": ("Reason", _TEXT),
-            "criterion": ("Rule", _TEXT),
+            "reason": ("Reason", TEXT),
+            "criterion": ("Rule", TEXT),
             "n_participants": ("Participants excluded", ","),
             "n_responses": ("Responses excluded", ","),
-            "whose": ("Whose", _TEXT),
+            "whose": ("Whose", TEXT),
         },
     )

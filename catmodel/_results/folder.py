@@ -2,11 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from catmodel._errors import InputError
 from catmodel._files.csv_format import csv_bytes, read_own_csv
@@ -21,11 +24,16 @@ from catmodel._trials.writing import write_trials
 MANIFEST, TRIALS, REPORT, FIGURES = "manifest.json", "trials.csv", "report.html", "figures"
 
 _TABLES = ["fits", "parameters", "predictions", "scores", "scores_without_exclusions", "exclusions"]
-_TEXT_COLUMNS = [
-    *["participant", "problem", "condition", "model", "status", "parameter", "question", "option"],
-    *["attribute", "note", "response", "criterion", "reason", "excluded"],
+# Only written where they have rows.
+_OPTIONAL_TABLES = [
+    *["predictive_checks", "held_out", "held_out_without_exclusions"],
+    *["shrunken_parameters", "group_parameters", "condition_differences"],
 ]
-_DATA_FILES = [TRIALS, "trials.json", *(f"{name}.csv" for name in _TABLES)]
+TEXT_COLUMNS = [
+    *["participant", "problem", "condition", "model", "status", "parameter", "question", "option"],
+    *["attribute", "note", "response", "criterion", "reason", "excluded", "scheme", "check"],
+    *["trials", "stimulus", "other"],
+]
 
 
 def check_destination(folder: Path, *, overwrite: bool, kind: str = RESULTS_FORMAT) -> None:
@@ -36,7 +44,7 @@ def check_destination(folder: Path, *, overwrite: bool, kind: str = RESULTS_FORM
     if folder.is_file() or parent.is_file() or not os.access(parent, os.W_OK):
         raise InputError(f"{folder} cannot be made a folder. Choose another name or place.")
     if folder.exists() and any(folder.iterdir()):
-        if not _holds_results(folder, kind):
+        if format_of(folder) != kind:
             raise InputError(f"{folder} holds other files than results. Choose another folder.")
         if not overwrite:
             raise InputError(
@@ -44,8 +52,8 @@ def check_destination(folder: Path, *, overwrite: bool, kind: str = RESULTS_FORM
             )
 
 
-def _holds_results(folder: Path, kind: str = RESULTS_FORMAT) -> bool:
-    return (folder / MANIFEST).is_file() and read_json(folder / MANIFEST).get("format") == kind
+def format_of(folder: Path) -> object:
+    return read_json(folder / MANIFEST).get("format") if (folder / MANIFEST).is_file() else None
 
 
 @contextmanager
@@ -56,39 +64,61 @@ def results_folder(results: Results, folder: Path, *, overwrite: bool) -> Iterat
     with staging_folder(folder) as staging:
         new = staging / "new"
         write_trials(results.trials, new / TRIALS)
-        for name in _TABLES:
-            (new / f"{name}.csv").write_bytes(csv_bytes(getattr(results, name)))
-        checksums = {name: _checksum(new / name) for name in _DATA_FILES}
-        (new / MANIFEST).write_bytes(json_bytes({**results.manifest, "files": checksums}))
+        names = [*_TABLES, *(it for it in _OPTIONAL_TABLES if len(getattr(results, it)))]
+        write_tables(new, {it: getattr(results, it) for it in names}, results.manifest)
         yield new
         check_destination(folder, overwrite=overwrite)
-        replace_folder(folder, new, outdated={REPORT, FIGURES})
+        replace_folder(folder, new, outdated=own_files(folder))
+
+
+def write_tables(
+    folder: Path, tables: Mapping[str, pd.DataFrame], manifest: Mapping[str, Any]
+) -> None:
+    """And the manifest, with a checksum of every file in the folder."""
+    for name, table in tables.items():
+        (folder / f"{name}.csv").write_bytes(csv_bytes(table))
+    checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
+    (folder / MANIFEST).write_bytes(json_bytes({**manifest, "files": checksums}))
+
+
+def own_files(folder: Path) -> set[str]:
+    """What catmodel wrote there, as opposed to what a user added."""
+    listed = read_json(folder / MANIFEST).get("files", ()) if (folder / MANIFEST).exists() else ()
+    return {REPORT, FIGURES, *listed}
+
+
+def checked_manifest(folder: Path, newest: int) -> tuple[dict[str, Any], list[str]]:
+    """The manifest, and the names of the files that it vouches for."""
+    manifest = read_json(folder / MANIFEST)
+    check_version(manifest, newest, folder / MANIFEST)
+    files = manifest.pop("files")
+    # A spreadsheet that re-saves a table turns 007 into 7, and the report would silently change.
+    for name, expected in files.items():
+        if not (folder / name).is_file() or checksum(folder / name) != expected:
+            raise InputError(
+                f"{folder / name} is missing or was changed after the fit. Restore it, or fit "
+                "again."
+            )
+    return manifest, list(files)
 
 
 def load_results(folder: str | PathLike[str]) -> Results:
     """Read a results folder back."""
     folder = Path(folder)
-    if not _holds_results(folder):
+    if format_of(folder) != RESULTS_FORMAT:
         raise InputError(f"{folder} holds no results. Give a folder written by catmodel fit.")
-    manifest = read_json(folder / MANIFEST)
-    check_version(manifest, FORMAT_VERSION, folder / MANIFEST)
-    # A spreadsheet that re-saves a table turns 007 into 7, and the report would silently change.
-    for name, checksum in manifest.pop("files").items():
-        if not (folder / name).is_file() or _checksum(folder / name) != checksum:
-            raise InputError(
-                f"{folder / name} is missing or was changed after the fit. Restore it, or fit "
-                "again."
-            )
+    manifest, files = checked_manifest(folder, FORMAT_VERSION)
+    names = [*_TABLES, *(it for it in _OPTIONAL_TABLES if f"{it}.csv" in files)]
     trials = read_trials(folder / TRIALS, encoding="utf-8")
     inputs = tuple(manifest["inputs"])
     warnings = (*session_doubts(inputs), *trials.warnings)
     return Results(
-        **{name: read_own_csv(folder / f"{name}.csv", _TEXT_COLUMNS) for name in _TABLES},
+        **{name: read_own_csv(folder / f"{name}.csv", TEXT_COLUMNS) for name in names},
         trials=replace(trials, notes=tuple(manifest["notes"]), warnings=warnings, _inputs=inputs),
         manifest=manifest,
     )
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     # Git may change line endings, which changes no value.
     return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()

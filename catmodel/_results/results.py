@@ -1,7 +1,8 @@
 """The outcome of `fit`."""
 
+import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,7 @@ class Results:
     """Everything in a results folder but the report, each under its file's name.
 
     Make one with `fit` or `load_results`. `trials` is the table as read, before exclusions.
+    The tables after `manifest` are empty unless their analysis was made.
     """
 
     fits: pd.DataFrame
@@ -26,6 +28,20 @@ class Results:
     exclusions: pd.DataFrame
     trials: TrialTable
     manifest: Mapping[str, Any]
+    predictive_checks: pd.DataFrame = field(default_factory=pd.DataFrame)
+    held_out: pd.DataFrame = field(default_factory=pd.DataFrame)
+    held_out_without_exclusions: pd.DataFrame = field(default_factory=pd.DataFrame)
+    shrunken_parameters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    group_parameters: pd.DataFrame = field(default_factory=pd.DataFrame)
+    condition_differences: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def __repr__(self) -> str:
         return f"<Results: {len(self.fits)} fits of {', '.join(self.manifest['models'])}>"
+
+
+def fingerprint(results: Results) -> str:
+    """Tells one set of fits from another, the same in memory as after saving and loading."""
+    fits = results.fits[["participant", "problem", "model", "log_likelihood"]]
+    return hashlib.sha256(
+        fits.to_csv(float_format="%.4f", lineterminator="\n").encode()
+    ).hexdigest()

@@ -13,7 +13,7 @@ from catmodel._designs.loading import load_design, names_a_design
 from catmodel._errors import InputError
 from catmodel._models.registry import ModelName
 from catmodel._models.variant import Variant, make_variant
-from catmodel._simulation.responses import check_size, responder
+from catmodel._simulation.responses import check_seed, check_size, option_names, seeded_responder
 from catmodel._simulation.through_design import play_design
 from catmodel._trials.columns import ATTRIBUTE_PREFIX, KNOWN
 from catmodel._trials.reading import declared_table, read_trials
@@ -43,8 +43,7 @@ def simulate(
     variant = make_variant(model, fixed)
     if participants is not None and participants < 1:
         raise InputError(f"participants must be 1 or more, not {participants}.")
-    if seed < 0:
-        raise InputError(f"seed must be 0 or more, not {seed}.")
+    check_seed(seed)
     if isinstance(design_or_table, str | PathLike) and names_a_design(design_or_table):
         names = [Path(design_or_table).name]
         slots = range(1, (participants or _DEFAULT_PARTICIPANTS) + 1)
@@ -81,7 +80,8 @@ def _play_people(
     variant.check_questions(runs)
     responses = []
     for run in runs:
-        responses += responder(run, variant, seed)(np.ones(len(run.trial), dtype=bool))
+        every = np.ones(len(run.trial), dtype=bool)
+        responses += option_names(run, every, seeded_responder(run, variant, seed)(every))
     return table.with_frame(table.frame.assign(response=responses))
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,15 +13,16 @@ from catmodel._designs.loading import Design
 from catmodel._designs.sequences import Trial, design_sidecar, longest_course
 from catmodel._designs.stopping import Training
 from catmodel._models.variant import Variant
-from catmodel._simulation.responses import check_size, responder
+from catmodel._simulation.responses import Respond, check_size, option_names, seeded_responder
 from catmodel._trials.reading import declared_table
 from catmodel._trials.runs import Flags, Run, split_runs
 from catmodel._trials.table import TrialTable
 
 
-def play_design(
-    design: Design, slots: Sequence[int], condition: str | None, variant: Variant, seed: int
-) -> TrialTable:
+def longest_table(
+    design: Design, slots: Sequence[int], condition: str | None, seed: int
+) -> tuple[TrialTable, dict[str, list[Trial]]]:
+    """The rows of learners who meet no criterion, without responses, and each one's trials."""
     courses, frames = {}, []
     for slot in slots:
         name, own = f"sim-{slot:03}", assign(design, slot, condition).condition
@@ -31,27 +32,34 @@ def play_design(
         check_size(len(slots) * len(rows))
         frames.append(rows.assign(participant=name, condition=own))
     frame = pd.concat(frames, ignore_index=True)
-    table = declared_table(frame, "simulation", design_sidecar(design.conditions))
+    return declared_table(frame, "simulation", design_sidecar(design.conditions)), courses
+
+
+def play_design(
+    design: Design, slots: Sequence[int], condition: str | None, variant: Variant, seed: int
+) -> TrialTable:
+    table, courses = longest_table(design, slots, condition, seed)
     runs = list(split_runs(table))
     variant.check_questions(runs)
     kept, responses = [], []
     for run in runs:
-        respond = responder(run, variant, seed)
-        kept.append(_rows_reached(run, courses[run.participant], respond))
-        responses += respond(kept[-1])
+        respond = seeded_responder(run, variant, seed)
+        kept.append(rows_reached(run, courses[run.participant], respond))
+        responses += option_names(run, kept[-1], respond(kept[-1]))
     frame = table.frame[np.concatenate(kept)].reset_index(drop=True)
     numbers = frame.groupby("participant")["trial"].rank(method="dense").astype("int64")
     return replace(table, frame=frame.assign(trial=numbers, response=responses), notes=design.notes)
 
 
-def _rows_reached(run: Run, trials: list[Trial], respond: Callable[[Flags], list[str]]) -> Flags:
+def rows_reached(run: Run, trials: list[Trial], respond: Respond) -> Flags:
     """Cutting a phase short changes what is learned, so each criterion needs a fresh pass."""
     kept = np.ones(len(run.trial), dtype=bool)
     for phase, in_phase in itertools.groupby(trials, key=lambda trial: trial.phase):
         if phase.criterion is None:
             continue
         answers: dict[int, dict[str, str]] = defaultdict(dict)
-        for row, response in zip(np.flatnonzero(kept), respond(kept), strict=True):
+        responses = option_names(run, kept, respond(kept))
+        for row, response in zip(np.flatnonzero(kept), responses, strict=True):
             answers[run.trial[row]][run.questions[run.question[row]].name] = response
         training = Training(phase.criterion)
         for trial in in_phase:

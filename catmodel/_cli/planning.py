@@ -1,0 +1,161 @@
+"""The commands that ask what a design can show."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+import catmodel
+from catmodel._cli import options, terminal
+from catmodel._cli.resuming import checkpoint_for
+from catmodel._errors import InputError
+from catmodel._words import split_names
+
+if TYPE_CHECKING:
+    from catmodel import Power, Recovery
+
+commands = Typer()
+
+TrueValues = Annotated[
+    list[str] | None,
+    Option(
+        "--true",
+        metavar="NAME=VALUE",
+        help="The learners' true value or range, such as scale=3..20 or alcove:scale=4. Repeats.",
+    ),
+]
+Seed = Annotated[int, Option(help="Decides the sequences, the true values and the responses.")]
+
+
+@commands.command()
+def recover(
+    design_or_results: Annotated[
+        str,
+        Argument(help=f"A results folder, a .toml design, or a built-in one: {options.BUILT_IN}."),
+    ],
+    models: options.Models = None,
+    true: TrueValues = None,
+    learners: Annotated[
+        int | None,
+        Option(help="How many of each model. By default 100, or one per participant in results."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR", help="By default recovery, inside the results folder if one is given."
+        ),
+    ] = None,
+    fixed: options.Set = None,
+    free: options.Free = None,
+    plan: options.Plan = None,
+    seed: Seed = 0,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+    no_report: options.NoReport = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Simulate learners, and see whether their parameters and their model can be found again."""
+    from catmodel._designs.loading import names_a_design
+    from catmodel._results.studies import RECOVERY, check_study_destination
+
+    out = out or Path("" if names_a_design(design_or_results) else design_or_results, RECOVERY)
+    stated, given = options.parse_set(true, "--true"), options.parse_set(fixed)
+    check_study_destination(catmodel.Recovery, out, overwrite=overwrite)
+    with checkpoint_for(out) as checkpoint:
+        with terminal.progress("Simulating and fitting") as progress:
+            found = catmodel.recover(
+                design_or_results,
+                models,
+                true=stated,
+                fixed=given,
+                free=free or (),
+                plan=plan,
+                learners=learners,
+                seed=seed,
+                jobs=jobs,
+                cluster=cluster,
+                checkpoint=checkpoint,
+                progress=progress,
+            )
+        _save(found, out, report=not no_report, overwrite=overwrite)
+
+
+@commands.command()
+def power(
+    design: Annotated[
+        str, Argument(help=f"A .toml design, or a built-in one: {options.BUILT_IN}.")
+    ],
+    models: options.Models = None,
+    participants: Annotated[
+        list[str] | None, Option(metavar="N1,N2", help="Sizes of group to try. By default 5 to 60.")
+    ] = None,
+    trials: Annotated[
+        list[str] | None,
+        Option(
+            metavar="T1,T2",
+            help="Numbers of trials with feedback. By default half, all and twice the design's.",
+        ),
+    ] = None,
+    share: Annotated[
+        float, Option(help="The share of people who follow the true model, such as 0.8.")
+    ] = 1.0,
+    true: TrueValues = None,
+    learners: Annotated[
+        int, Option(help="How many of each model to draw studies from. More narrow the error.")
+    ] = 500,
+    out: options.OutFolder = Path("power"),
+    fixed: options.Set = None,
+    free: options.Free = None,
+    plan: options.Plan = None,
+    seed: Seed = 0,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+    no_report: options.NoReport = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Find how many participants and trials it takes to tell models apart."""
+    from catmodel._results.studies import check_study_destination
+
+    stated, given = options.parse_set(true, "--true"), options.parse_set(fixed)
+    check_study_destination(catmodel.Power, out, overwrite=overwrite)
+    with checkpoint_for(out) as checkpoint:
+        with terminal.progress("Simulating and fitting") as progress:
+            found = catmodel.power(
+                design,
+                models,
+                participants=_numbers("--participants", participants),
+                trials=_numbers("--trials", trials),
+                share=share,
+                true=stated,
+                fixed=given,
+                free=free or (),
+                plan=plan,
+                learners=learners,
+                seed=seed,
+                jobs=jobs,
+                cluster=cluster,
+                checkpoint=checkpoint,
+                progress=progress,
+            )
+        _save(found, out, report=not no_report, overwrite=overwrite)
+
+
+def _numbers(option: str, given: list[str] | None) -> list[int] | None:
+    parts = split_names(given or [])
+    if given and not (parts and all(it.isdecimal() and it == str(int(it)) for it in parts)):
+        raise InputError(f"{option} {','.join(given)}: Write whole numbers, as in {option} 20,40.")
+    return list(map(int, parts)) or None
+
+
+def _save(study: "Recovery | Power", out: Path, *, report: bool, overwrite: bool) -> None:
+    from catmodel._results.folder import format_of
+    from catmodel._results.studies import POWER, RECOVERY
+    from catmodel._trials.sidecar import RESULTS_FORMAT
+
+    terminal.note("Writing the report." if report else "Saving.")
+    catmodel.save_results(study, out, report=report, overwrite=overwrite)
+    terminal.say(
+        f"{study}\nAll of this is simulated. Wrote {out / 'report.html' if report else out}"
+    )
+    if report and out.name in (RECOVERY, POWER) and format_of(out.parent) == RESULTS_FORMAT:
+        terminal.say(f"Wrote {catmodel.write_report(out.parent)} again.")

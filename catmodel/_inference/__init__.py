@@ -1,0 +1,1 @@
+"""The whole analysis: the fits, and what says how far to trust them."""

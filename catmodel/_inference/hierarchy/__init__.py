@@ -1,0 +1,1 @@
+"""Hierarchical fitting: a normal distribution of people, estimated along with each person."""

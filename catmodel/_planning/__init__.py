@@ -1,0 +1,1 @@
+"""What a design can show: recovery and power, from simulated learners."""

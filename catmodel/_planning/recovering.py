@@ -1,0 +1,107 @@
+"""Parameter and model recovery."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from catmodel._comparison.standing import joint_name
+from catmodel._designs.loading import load_design, names_a_design
+from catmodel._errors import InputError
+from catmodel._fitting.plan import make_plan
+from catmodel._fitting.workers import Progress, hire
+from catmodel._models.registry import ModelName
+from catmodel._planning import on_designs, on_results, record, recovery_tables
+from catmodel._planning.learners import distinct_models, tables_of
+from catmodel._planning.truths import make_truths
+from catmodel._results.folder import load_results
+from catmodel._results.results import Results, fingerprint
+from catmodel._results.studies import Recovery
+from catmodel._simulation.responses import check_seed
+from catmodel._words import listing
+
+_DEFAULT_LEARNERS = 100
+
+
+def recover(
+    design_or_results: str | PathLike[str] | Results,
+    models: ModelName | Sequence[ModelName] | None = None,
+    *,
+    true: Mapping[str, Any] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    free: Sequence[str] = (),
+    plan: str | PathLike[str] | Mapping[str, Any] | None = None,
+    learners: int | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Recovery:
+    """Simulate learners of each model, fit every model to them, and see what comes back.
+
+    On a design, each model gets `learners` (100). `true` states their parameters, as in
+    `{"scale": (3, 20), "alcove:scale": 4}`; free parameters that it leaves out get typical ranges.
+    On results, or their folder, each participant is simulated on their own trials with their fitted
+    values, unless `true` says otherwise, and `models` picks among those fitted. The other arguments
+    are those of `fit`.
+    """
+    record.check_learners("learners", learners)
+    check_seed(seed)
+    source = design_or_results
+    if not isinstance(source, Results) and names_a_design(source):
+        design = load_design(source)
+        full_plan, variants = make_plan(plan, models, fixed or {}, free)
+        truths = make_truths(variants, true or {}, typical=True)
+        n, lengths = learners or _DEFAULT_LEARNERS, [on_designs.AS_DESIGNED]
+        job = "recover", design.conditions, truths, n, seed
+        with hire(jobs, cluster, checkpoint, progress, identity=lambda: job) as workers:
+            found = tables_of(on_designs.try_design(design, truths, n, lengths, seed, workers))
+        origin = {"source": Path(source).name, "design": design.content}
+    else:
+        if fixed or free or plan:
+            raise InputError(
+                "Results are recovered with the models as they were fitted. For other settings, "
+                "fit again, or give a design. --true changes the simulated values."
+            )
+        results = source if isinstance(source, Results) else load_results(source)
+        full_plan, variants = on_results.fitted_variants(results, models)
+        truths = make_truths(variants, true or {}, typical=False)
+        people, by = on_results.fitted_people(results, full_plan, variants), full_plan.by
+        with hire(
+            jobs, cluster, checkpoint, progress, identity=lambda: (people, truths, learners, seed)
+        ) as workers:
+            found = tables_of(on_results.try_people(people, by, truths, learners, seed, workers))
+        names = listing((it["name"] for it in results.manifest["inputs"]), most=3)
+        origin = {"source": f"the fits to {names}", "fits": fingerprint(results)}
+    scores, estimates = found
+    tables, conclusion = _summarise(scores, estimates)
+    conclusion.append(record.assumptions(truths, fitted="fits" in origin))
+    settings = {"learners": scores["learner"].nunique(), "seed": seed, "conclusion": conclusion}
+    manifest = record.manifest_of(Recovery, full_plan, truths, origin | settings)
+    return Recovery(**tables, manifest=manifest)
+
+
+def _summarise(
+    scores: pd.DataFrame, estimates: pd.DataFrame
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    groups = distinct_models(scores)
+    confusion = recovery_tables.confusion(scores, {it[0]: joint_name(it) for it in groups})
+    summary = recovery_tables.parameter_recovery(estimates)
+    trade_offs = recovery_tables.trade_offs(estimates)
+    conclusion = [
+        *recovery_tables.model_findings(confusion),
+        *record.sameness(groups),
+        *recovery_tables.parameter_findings(summary, trade_offs),
+        *record.failures(scores),
+    ]
+    tables = {
+        "estimates": record.marked(estimates, "model"),
+        "parameter_recovery": record.marked(summary, "model"),
+        "trade_offs": record.marked(trade_offs, "model"),
+        "scores": record.marked(scores.drop(columns="trials"), "true_model"),
+        "confusion": record.marked(confusion, "true_model"),
+    }
+    return tables, conclusion

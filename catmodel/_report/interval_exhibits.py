@@ -1,0 +1,102 @@
+"""The report's section on how precise the estimates are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from catmodel._comparison.values import with_value_names, without_mirrors
+from catmodel._fitting.one_fit import FIXED, NOT_IDENTIFIED
+from catmodel._report import style
+from catmodel._report.style import Chart, Section
+from catmodel._report.tables import TEXT, Table
+from catmodel._results.results import Results
+from catmodel._words import listing
+
+_OFTEN = 0.25
+
+
+def interval_section(results: Results) -> Iterator[Section]:
+    free = results.parameters[results.parameters["note"] != FIXED]
+    if not results.manifest["plan"].get("intervals") or free.empty:
+        return
+    values = with_value_names(without_mirrors(free))
+    values = values.assign(
+        is_unknown=values["note"] == NOT_IDENTIFIED,
+        is_open=~values["note"].isin(["", NOT_IDENTIFIED]),
+    )
+    summary = values.groupby(["model", "name"], sort=False).agg(
+        n_fits=("estimate", "size"),
+        estimate=("estimate", "median"),
+        low=("low", "median"),
+        high=("high", "median"),
+        one_sided=("is_open", "mean"),
+        not_identified=("is_unknown", "mean"),
+    )
+    summary = summary.reset_index().rename(columns={"name": "parameter"})
+    text = [
+        "An interval holds the values that a fit's data cannot rule out, with the other parameters "
+        "free to make up for them. One that reaches a bound gives only an upper or a lower limit. "
+        "Where the data rule out neither bound, the parameter is not identified: it has no "
+        "interval, and its estimate means nothing."
+    ]
+    unknown = summary[summary["not_identified"] > _OFTEN]
+    for model, rows in unknown.groupby("model", sort=False):
+        text.append(
+            f"In over a quarter of the fits of {model}, the data do not identify "
+            f"{listing(rows['parameter'])}. Do not interpret those estimates person by person."
+        )
+    table = Table(
+        "interval-summary",
+        "Intervals of the estimates",
+        "Medians over fits. The file parameters.csv has each fit's interval.",
+        summary,
+        {
+            "model": ("Model", TEXT),
+            "parameter": ("Parameter", TEXT),
+            "n_fits": ("Fits", ","),
+            "estimate": ("Estimate", ".4g"),
+            "low": ("95% interval from", ".4g"),
+            "high": ("to", ".4g"),
+            "one_sided": ("Reach a bound", ".0%"),
+            "not_identified": ("Not identified", ".0%"),
+        },
+    )
+    yield Section(
+        "Intervals", _with(table, _charts(values, list(results.manifest["models"]))), text=text
+    )
+
+
+def _with(table: Table, charts: Iterator[Chart]) -> Iterator[Chart | Table]:
+    yield table
+    yield from charts
+
+
+def _charts(values: pd.DataFrame, models: list[str]) -> Iterator[Chart]:
+    scalars = values[values["option"] + values["attribute"] == ""]
+    shown = scalars[["model", "parameter", "fit", "estimate", "low", "high", "note"]]
+    shown = shown.sort_values("model", key=lambda names: names.map(models.index), kind="stable")
+    for page in style.pages(shown, ["model", "parameter"]):
+        figure, axes = style.panel_grid(
+            len(page.panels), 1.9, most_columns=style.columns_for(shown)
+        )
+        for panel, (_, rows) in zip(axes, page.panels, strict=True):
+            model, rows = rows["model"].iloc[0], rows.sort_values("estimate")
+            colour, x = style.colour(models.index(model)), np.arange(len(rows))
+            known, many = (rows["note"] != NOT_IDENTIFIED).to_numpy(), len(rows) > 300
+            panel.vlines(
+                x, rows["low"], rows["high"], color=colour, alpha=0.5, lw=0.9, rasterized=many
+            )
+            panel.plot(x[known], rows["estimate"][known], ".", color=colour, ms=4, rasterized=many)
+            panel.plot(x[~known], rows["estimate"][~known], "x", color=style.FAINT, ms=4)
+            style.log_if_wide(panel, "y", rows[["estimate", "low", "high"]].to_numpy())
+            title = f"{style.label(model, 20)}: {style.label(rows['parameter'].iloc[0], 20)}"
+            panel.set(title=title, xticks=[], xlim=(-1, len(rows)))
+        legend = [
+            (Line2D([], [], color=style.PEOPLE, marker=".", lw=0.9), "estimate and 95% interval"),
+            (Line2D([], [], color=style.FAINT, marker="x", ls=""), "not identified"),
+        ]
+        style.finish(figure, "Fits, sorted by their estimate", "Estimate", legend)
+        caption = "Intervals that overlap widely cannot be used to rank people."
+        yield page.chart("intervals", "Each fit's interval", caption, figure)

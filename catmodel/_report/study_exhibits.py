@@ -1,0 +1,210 @@
+"""The sections on recovery and on power."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+from matplotlib.ticker import PercentFormatter
+
+from catmodel._comparison.group import DECISIVE, FEWEST_FOR_HEADLINE
+from catmodel._comparison.values import with_value_names, without_mirrors
+from catmodel._report import style
+from catmodel._report.style import Chart, Section
+from catmodel._report.tables import TEXT, Table
+from catmodel._results.studies import ENOUGH_POWER, Power, Recovery, Study
+from catmodel._words import listing
+
+
+def study_section(study: Study, *, with_conclusion: bool) -> Section:
+    text = [_purpose(study), *(study.conclusion if with_conclusion else ())]
+    simulated = listing(study.manifest["simulated"])
+    if isinstance(study, Power):
+        return Section("Power", _power(study.power), text=text, simulated=simulated)
+    return Section("Recovery", _recovery(study), text=text, simulated=simulated)
+
+
+def _purpose(study: Study) -> str:
+    manifest = study.manifest
+    made = (
+        f"Each model played {manifest['learners']:,} simulated learners on {manifest['source']}, "
+        "and every model was fitted to every learner."
+    )
+    if isinstance(study, Recovery):
+        return (
+            f"{made} What cannot be found in data that a model itself made cannot be trusted in "
+            "people's."
+        )
+    return (
+        f"{made} From these, {manifest['studies']:,} studies of each size were drawn and judged as "
+        f"the report's headline would judge them by BIC: from {FEWEST_FOR_HEADLINE} participants "
+        f"by a protected exceedance probability above {DECISIVE}, and below that by paired tests."
+    )
+
+
+def _recovery(study: Recovery) -> Iterator[Chart | Table]:
+    if len(study.confusion) > 1:
+        yield _confusion_chart(study.confusion)
+    if study.estimates.empty:
+        return
+    yield from _estimate_charts(study.estimates, list(study.manifest["models"]))
+    summary = with_value_names(without_mirrors(study.parameter_recovery))
+    yield Table(
+        "parameter-recovery",
+        "Recovery of each parameter",
+        "The rank correlation is between true and recovered values, and needs true values that "
+        "vary. Errors are recovered minus true, so a median far from 0 is a bias.",
+        summary,
+        {
+            "model": ("Model", TEXT),
+            "name": ("Parameter", TEXT),
+            "n": ("Fits", ","),
+            "rank_correlation": ("Rank correlation", ".2f"),
+            "median_error": ("Median error", ".2g"),
+            "median_absolute_error": ("Median size of error", ".2g"),
+            "on_a_bound": ("On a bound", ".0%"),
+        },
+    )
+    if len(study.trade_offs):
+        by_size = study.trade_offs.sort_values("correlation", key=abs, ascending=False)
+        strongest = by_size.groupby("model", sort=False).head(3).sort_index(kind="stable")
+        yield Table(
+            "trade-offs",
+            "The strongest trade-offs",
+            "Rank correlations between the errors of two estimates. Near 1 or −1, one parameter "
+            "can stand in for the other, and neither should be read alone. The file trade_offs.csv "
+            "has every pair.",
+            strongest,
+            {
+                "model": ("Model", TEXT),
+                "parameter": ("Parameter", TEXT),
+                "other": ("With", TEXT),
+                "correlation": ("Correlation of errors", ".2f"),
+            },
+        )
+
+
+def _confusion_chart(confusion: pd.DataFrame) -> Chart:
+    models = list(confusion["true_model"].unique())
+    figure, axes = style.panel_grid(2, 1.9 + 0.32 * len(models))
+    titles = {
+        "confusion": "Confusion: each row sums to 100%",
+        "inversion": "Inversion: each column does",
+    }
+    for panel, (name, title) in zip(axes, titles.items(), strict=True):
+        shares = confusion[name].to_numpy().reshape(len(models), -1)
+        panel.pcolormesh(np.nan_to_num(shares), cmap="Blues", vmin=0, vmax=1, ec="white")
+        for (row, column), share in np.ndenumerate(shares):
+            words, ink = "–" if np.isnan(share) else f"{share:.0%}", "white" if share > 0.6 else "k"
+            panel.text(column + 0.5, row + 0.5, words, ha="center", va="center", color=ink)
+        places, names = np.arange(len(models)) + 0.5, [style.label(it, 18) for it in models]
+        panel.set_xticks(places, names, rotation=30 * (len(models) > 4))
+        panel.set_yticks(places, names)
+        panel.set(title=title, ylim=(len(models), 0))
+        panel.spines[:].set_visible(False)
+        panel.tick_params(length=0)
+    style.finish(figure, "Model picked by BIC", "True model")
+    return Chart(
+        "model-recovery",
+        "Model recovery",
+        "Left: given the true model, how often each model is picked for one participant. Right: "
+        "given the model picked, how often each was the true one, if all are equally likely "
+        "beforehand. Both should be high on the diagonal.",
+        figure,
+        confusion,
+    )
+
+
+def _estimate_charts(estimates: pd.DataFrame, models: list[str]) -> Iterator[Chart]:
+    values = with_value_names(without_mirrors(estimates))
+    is_scalar = values["option"] + values["attribute"] == ""
+    varies = (
+        values["true"].round(12).groupby([values["model"], values["name"]]).transform("nunique") > 1
+    )
+    shown = values[is_scalar | varies]
+    shown = shown.sort_values("model", key=lambda names: names.map(models.index), kind="stable")
+    for page in style.pages(shown, ["model", "name"]):
+        columns = style.columns_for(shown, "name")
+        figure, axes = style.panel_grid(len(page.panels), 2.2, most_columns=columns)
+        for panel, (_, rows) in zip(axes, page.panels, strict=True):
+            model, ends = rows["model"].iloc[0], [rows["true"].min(), rows["true"].max()]
+            colour, many = style.colour(models.index(model)), len(rows) > 300
+            panel.plot(ends, ends, color=style.PEOPLE, lw=0.8, marker="_", zorder=3)
+            for own, fill in [
+                (rows[rows["note"] == ""], colour),
+                (rows[rows["note"] != ""], "none"),
+            ]:
+                look: dict[str, Any] = {
+                    "color": colour,
+                    "mfc": fill,
+                    "mew": 0.6,
+                    "alpha": 0.6,
+                    "rasterized": many,
+                }
+                panel.plot(own["true"], own["estimate"], "o", ms=3, **look)
+            if style.log_if_wide(panel, "y", rows[["true", "estimate"]].to_numpy()):
+                style.use_logs(panel, "x")
+            panel.set_title(f"{style.label(model, 16)}: {style.label(rows['name'].iloc[0], 24)}")
+        legend = [
+            (Line2D([], [], color=style.PEOPLE, lw=0.8), "perfect recovery"),
+            (
+                Line2D([], [], color=style.FAINT, ls="", marker="o", ms=4, mfc="none"),
+                "on a bound or not identified",
+            ),
+        ]
+        style.finish(figure, "True value", "Recovered value", legend)
+        caption = "A point is one fit of a model to its own simulated learner."
+        yield page.chart("true-and-recovered", "Parameter recovery", caption, figure)
+
+
+def _power(power: pd.DataFrame) -> Iterator[Chart | Table]:
+    lengths = list(power["trials"].unique())
+    for page in style.pages(power, ["true_model"]):
+        figure, axes = style.panel_grid(len(page.panels), 2.8, most_columns=3)
+        for panel, (_, rows) in zip(axes, page.panels, strict=True):
+            for at, length in enumerate(lengths):
+                own, look = rows[rows["trials"] == length], style.line_style(at)
+                errors = [own["power"] - own["low"], own["high"] - own["power"]]
+                sizes = own["participants"]
+                panel.errorbar(
+                    sizes,
+                    own["power"],
+                    errors,
+                    marker=style.marker(at),
+                    ms=4,
+                    elinewidth=0.8,
+                    **look,
+                )
+            panel.axhline(ENOUGH_POWER, color=style.FAINT, lw=0.6, zorder=0)
+            panel.set(title=f"If {style.label(rows['true_model'].iloc[0])} is true", ylim=(0, 1.03))
+            panel.set_xticks(rows["participants"].unique())
+            panel.yaxis.set_major_formatter(PercentFormatter(1))
+        legend = [
+            (
+                Line2D([], [], marker=style.marker(at), ms=4, **style.line_style(at)),
+                f"{it:,} trials",
+            )
+            for at, it in enumerate(lengths)
+        ]
+        style.finish(figure, "Participants", "Chance of naming the true model", legend)
+        caption = (
+            "Trials are those with feedback. The bars are 95% intervals for the error of the "
+            f"simulation, not for doubt about its assumptions. The thin line is {ENOUGH_POWER:.0%}."
+        )
+        yield page.chart("power-curves", "Power by size of study", caption, figure)
+    yield Table(
+        "power-table",
+        "Power by size of study",
+        "In the remaining studies, the report would name no winner.",
+        power.sort_values(["trials", "participants"], kind="stable"),
+        {
+            "trials": ("Trials", ","),
+            "participants": ("Participants", ","),
+            "true_model": ("True model", TEXT),
+            "power": ("Names it", ".0%"),
+            "low": ("95% interval from", ".0%"),
+            "high": ("to", ".0%"),
+            "wrong": ("Names another", ".1%"),
+        },
+    )

@@ -47,7 +47,7 @@ def install_python_packages():
         venv.create(ROOT / ".venv", with_pip=True)
     # uv installs PsychoPy's 1.5 GB in seconds, where pip takes minutes.
     run(PYTHON, "-m", "pip", "install", "-q", "-c", "constraints.txt", "uv")
-    extras = "dev,lab" if sys.version_info < (3, 13) else "dev"
+    extras = "dev,cluster,lab" if sys.version_info < (3, 13) else "dev,cluster"
     uv = [PYTHON, "-m", "uv", "pip", "install", "-q", "--system-certs", "--compile-bytecode"]
     run(*uv, "--python", PYTHON, "-c", "constraints.txt", "-e", f".[{extras}]")
 

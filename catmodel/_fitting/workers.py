@@ -1,26 +1,39 @@
 """Running many independent calls side by side."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import logging
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 
-import joblib
 from threadpoolctl import threadpool_limits
 
 from catmodel._errors import InputError
+from catmodel._fitting import stopping
+from catmodel._fitting.checkpoint import Checkpoint
+from catmodel._fitting.cluster import Cluster, connect
+from catmodel._fitting.fingerprint import fingerprint, software
+from catmodel._fitting.processes import Processes
 
 # Called with the number of steps done and the number in all.
 Progress = Callable[[int, int], None]
 _T = TypeVar("_T")
 
-# Below this, starting processes takes longer than the work.
-_LEAST_EFFORT_FOR_PROCESSES = 20_000
+_log = logging.getLogger(__name__)
 
 
 class Workers:
-    def __init__(self, jobs: int | None, progress: Progress | None) -> None:
-        self._jobs, self._progress = jobs, progress
+    def __init__(
+        self,
+        pool: Processes | Cluster,
+        checkpoint: Checkpoint | None,
+        job: str,
+        progress: Progress | None,
+        cleanup: ExitStack,
+    ) -> None:
+        self._pool, self._checkpoint, self._progress = pool, checkpoint, progress
+        self._step, self._cleanup = job, cleanup
         self._done = self._total = 0
 
     def expect(self, n_calls: int) -> None:
@@ -38,21 +51,38 @@ class Workers:
         """The results, in order. `effort` is in rows to fit with exact gradients.
 
         `warm_up` is run here before other processes start, so that they find its kernels cached.
+        A result must be of a kind that `plain_data.pack` takes.
         """
+        checkpoint, saved = self._checkpoint, set[int]()
+        step = self._step = fingerprint((self._step, len(calls), checkpoint and function))
+        if checkpoint and (saved := checkpoint.numbers(step)):
+            _log.info(f"Resuming: {len(saved):,} of {len(calls):,} are done in {checkpoint.path}.")
         self._total = max(self._total, self._done + len(calls))
-        if self._progress and not self._done:
-            self._progress(0, self._total)
-        jobs = self._jobs or (joblib.cpu_count() if effort >= _LEAST_EFFORT_FOR_PROCESSES else 1)
-        jobs = max(min(jobs, len(calls)), 1)
-        if jobs > 1 and warm_up:
-            warm_up()
-        for result in joblib.Parallel(n_jobs=jobs, return_as="generator")(
-            joblib.delayed(function)(*arguments) for arguments in calls
-        ):
-            self._done += 1
-            if self._progress:
-                self._progress(self._done, self._total)
-            yield result
+        if saved or not self._done:
+            self._advance(len(saved))
+        to_do = [number for number in range(len(calls)) if number not in saved]
+        share = len(to_do) / max(len(calls), 1)
+        finished: Generator[tuple[int, _T]] = self._cleanup.enter_context(
+            closing(self._pool.run(function, calls, to_do, effort * share, warm_up))
+        )
+        early: dict[int, _T] = {}
+        for wanted in range(len(calls)):
+            if checkpoint and wanted in saved:
+                early[wanted] = checkpoint.load(step, wanted)
+            while wanted not in early:
+                number, early[number] = next(finished)
+                stopping.check()
+                if checkpoint:
+                    checkpoint.save(step, number, early[number])
+                self._advance(1)
+            if to_do and wanted == to_do[-1]:
+                next(finished, None)  # a pool that is left unfinished kills its processes
+            yield early.pop(wanted)
+
+    def _advance(self, n_calls: int) -> None:
+        self._done += n_calls
+        if self._progress:
+            self._progress(self._done, self._total)
 
 
 @contextmanager
@@ -67,6 +97,14 @@ def hire(
     """`identity` gives all that decides the results, so that only the same job is resumed."""
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}.")
-    # The optimiser's matrices are tiny: threads would only spin, and could change the rounding.
-    with threadpool_limits(1), joblib.parallel_config("loky", inner_max_num_threads=1):
-        yield Workers(jobs, progress)
+    if jobs is not None and cluster is not None:
+        raise InputError("A cluster runs on all its workers. Give --jobs or --cluster, not both.")
+    with ExitStack() as cleanup:
+        # The optimiser's matrices are tiny: threads would only spin, and could change the rounding.
+        cleanup.enter_context(threadpool_limits(1))
+        pool = Processes(jobs) if cluster is None else cleanup.enter_context(connect(cluster))
+        file, job = None, ""
+        if checkpoint is not None:
+            file = cleanup.enter_context(closing(Checkpoint(Path(checkpoint))))
+            job = fingerprint((software(), identity()))
+        yield Workers(pool, file, job, progress, cleanup)

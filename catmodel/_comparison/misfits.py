@@ -25,7 +25,8 @@ def misfit_summary(own: pd.DataFrame, name: str) -> str:
     """Empty if there is nothing to say against the model."""
     if own.empty or not own["misfit"].any():
         return ""
-    counts = own.groupby(CHECK, sort=False)["misfit"].agg(["sum", "size"]).query("sum > 0")
+    counts = own.groupby(CHECK, sort=False)["misfit"].agg(["sum", "size"])
+    counts = counts[counts["sum"] > 0]
     missed = [f"{n:,} of {of:,} {_POINTS[str(check)]}" for check, (n, of) in counts.iterrows()]
     return f"Simulated on the participants' own trials, even {name} misses {listing(missed)}."
 

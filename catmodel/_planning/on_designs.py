@@ -19,8 +19,8 @@ from catmodel._simulation.responses import Stream, generator_for, responder
 from catmodel._simulation.through_design import longest_table, rows_reached
 from catmodel._trials.runs import Flags, Run, split_runs
 
-# Making a trial table costs about as much for one learner as for this many.
-_LEARNERS_PER_CALL = 10
+# Making a trial table costs about as much for one learner as for ten, so quick ones go together.
+_MOST_PER_CALL, _EFFORT_PER_CALL = 10, 40_000
 AS_DESIGNED, MOST_TRIALS = 0, _limits.TRIALS_PER_RUN
 
 
@@ -44,12 +44,13 @@ def try_design(
     """Each true model's learners, with each number of training trials, fitted by every model."""
     run, slots = first_runs(design, truths)[0], range(1, n_learners + 1)
     tasks = [Task(it.variant, (run,)) for it in truths]
+    each = effort(tasks) * len(truths) * len(lengths)
+    per_call = min(1 + _EFFORT_PER_CALL // each, _MOST_PER_CALL)
     calls = [
-        (design, slots[at : at + _LEARNERS_PER_CALL], truths, truths, lengths, seed)
-        for at in range(0, n_learners, _LEARNERS_PER_CALL)
+        (design, slots[at : at + per_call], truths, truths, lengths, seed)
+        for at in range(0, n_learners, per_call)
     ]
-    work = effort(tasks) * len(truths) * n_learners * len(lengths)
-    return workers.map(try_slots, calls, effort=work, warm_up=lambda: warm_up(tasks))
+    return workers.map(try_slots, calls, effort=each * n_learners, warm_up=lambda: warm_up(tasks))
 
 
 def try_slots(

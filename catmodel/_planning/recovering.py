@@ -23,6 +23,8 @@ from catmodel._simulation.responses import check_seed
 from catmodel._words import listing
 
 _DEFAULT_LEARNERS = 100
+# What stands for one learner where people share a fit.
+_UNITS = {"condition": "condition", "all": "study"}
 
 
 def recover(
@@ -75,9 +77,11 @@ def recover(
         ) as workers:
             found = tables_of(on_results.try_people(people, by, truths, learners, seed, workers))
         names = listing((it["name"] for it in results.manifest["inputs"]), most=3)
-        origin = {"source": f"the fits to {names}", "fits": fingerprint(results)}
+        origin = {"source": f"the trials of {names}", "fits": fingerprint(results)}
     scores, estimates = found
-    tables, conclusion = _summarise(scores, estimates)
+    tables, conclusion = _summarise(
+        scores, estimates, _UNITS.get(full_plan.by) if "fits" in origin else None
+    )
     conclusion.append(record.assumptions(truths, fitted="fits" in origin))
     settings = {"learners": scores["learner"].nunique(), "seed": seed, "conclusion": conclusion}
     manifest = record.manifest_of(Recovery, full_plan, truths, origin | settings)
@@ -85,14 +89,14 @@ def recover(
 
 
 def _summarise(
-    scores: pd.DataFrame, estimates: pd.DataFrame
+    scores: pd.DataFrame, estimates: pd.DataFrame, unit: str | None
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     groups = distinct_models(scores)
     confusion = recovery_tables.confusion(scores, {it[0]: joint_name(it) for it in groups})
     summary = recovery_tables.parameter_recovery(estimates)
     trade_offs = recovery_tables.trade_offs(estimates)
     conclusion = [
-        *recovery_tables.model_findings(confusion),
+        *recovery_tables.model_findings(confusion, unit or "participant"),
         *record.sameness(groups),
         *recovery_tables.parameter_findings(summary, trade_offs),
         *record.failures(scores),

@@ -74,16 +74,16 @@ def confusion(scores: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
     return table.rename_axis(["true_model", "chosen_model"]).reset_index()
 
 
-def model_findings(table: pd.DataFrame) -> Iterator[str]:
+def model_findings(table: pd.DataFrame, unit: str) -> Iterator[str]:
     is_right = table["true_model"] == table["chosen_model"]
     right = table[is_right].set_index("true_model")["confusion"]
     if len(right) < 2:
         return
     weak = right.index[right < _RELIABLE]
     if len(weak):
-        yield f"One participant's data often miss the true model when that is {listing(weak)}."
+        yield f"One {unit}'s data often miss the true model when that is {listing(weak)}."
     else:
-        yield f"One participant's data pick the true model at least {right.min():.0%} of the time."
+        yield f"One {unit}'s data pick the true model at least {right.min():.0%} of the time."
     rates = (f"{rate:.0%} of {model}" for model, rate in right.items())
     wrong = table[~is_right].nlargest(1, "confusion").iloc[0]
     slip = (
@@ -99,7 +99,7 @@ def model_findings(table: pd.DataFrame) -> Iterator[str]:
 def parameter_findings(summary: pd.DataFrame, trading: pd.DataFrame) -> Iterator[str]:
     varied = with_value_names(without_mirrors(summary)).dropna(subset="rank_correlation")
     for model, own in varied.groupby("model", sort=False):
-        r = own.set_index("name")["rank_correlation"]
+        r = own.set_index("name")["rank_correlation"].round(2)
         grades = {
             "well": r >= _GOOD,
             "roughly": r.between(_POOR, _GOOD, "left"),

@@ -30,7 +30,7 @@ _MISFIT: dict[str, Any] = {
 }
 
 
-def check_section(results: Results, group: Group, who: str) -> Section:
+def check_section(results: Results, group: Group, colours: dict[str, str], who: str) -> Section:
     if results.predictive_checks.empty:
         return Section(_TITLE, [], "These results hold no simulations. Fit again to get them.")
     leader, names = group.leader, group.standing.names
@@ -43,8 +43,7 @@ def check_section(results: Results, group: Group, who: str) -> Section:
         misfit_summary(own, leader)
         or f"{leader} misses no point. That does not make it true: small studies show few misses.",
     ]
-    colour = style.colour(list(names.values()).index(leader))
-    exhibits = _exhibits(results.predictive_checks, names, own, leader, colour, who)
+    exhibits = _exhibits(results.predictive_checks, names, own, leader, colours[leader], who)
     return Section(_TITLE, exhibits, text=text, points=list(worst_misfits(own, who)))
 
 

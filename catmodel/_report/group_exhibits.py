@@ -26,7 +26,7 @@ _SCHEMES = {
 }
 
 
-def group_section(comparison: Comparison) -> Section:
+def group_section(comparison: Comparison, colours: dict[str, str]) -> Section:
     title = "Which model people follow"
     if comparison.frequencies.empty:
         return Section(title, [], "This needs two or more participants, and two different models.")
@@ -42,7 +42,7 @@ def group_section(comparison: Comparison) -> Section:
             f"With fewer than {FEWEST_FOR_HEADLINE} participants it can seldom name a winner, so "
             "the conclusion does not rest on it."
         )
-    exhibits = _frequency_table(comparison.frequencies), _attribution_chart(comparison)
+    exhibits = _frequency_table(comparison.frequencies), _attribution_chart(comparison, colours)
     return Section(title, exhibits, text=text)
 
 
@@ -67,7 +67,7 @@ def _frequency_table(frequencies: pd.DataFrame) -> Table:
     )
 
 
-def _attribution_chart(comparison: Comparison) -> Chart:
+def _attribution_chart(comparison: Comparison, colours: dict[str, str]) -> Chart:
     everyone = comparison.attributions[comparison.attributions["condition"] == ""]
     models = list(comparison.frequencies.loc[comparison.frequencies["condition"] == "", "model"])
     shares = everyone.pivot(index="participant", columns="model", values="probability")[models]
@@ -76,15 +76,14 @@ def _attribution_chart(comparison: Comparison) -> Chart:
     figure, [panel] = style.panel_grid(1, 1.7)
     figure.set_figwidth(style.WIDTH)
     edges, tops = np.arange(len(shares) + 1) - 0.5, shares.cumsum(axis=1)
-    labels = list(dict.fromkeys(comparison.attributions["model"]))
     for model in reversed(models):
-        panel.stairs(tops[model], edges, fill=True, color=style.colour(labels.index(model)))
+        panel.stairs(tops[model], edges, fill=True, color=colours[model])
     panel.set(xlim=(edges[0], edges[-1]), ylim=(0, 1), xticks=[])
     if len(shares) <= _MOST_NAMED_BARS:
         panel.vlines(edges, 0, 1, color="white", lw=1)
         names = [style.label(name, 16) for name in shares.index]
         panel.set_xticks(range(len(shares)), names, size=7, rotation=90)
-    legend = [(Patch(color=style.colour(labels.index(it))), it) for it in models]
+    legend = [(Patch(color=colours[it]), it) for it in models]
     style.finish(figure, "Participants, sorted", "Probability", legend)
     return Chart(
         "attributions",
@@ -119,8 +118,8 @@ def held_out_section(results: Results, comparison: Comparison) -> Iterator[Secti
         "held-out",
         "Prediction of held-out responses",
         "P(response) is the geometric mean of the probabilities given to the responses made. "
-        "Behind is the mean loss in log-likelihood per participant against the best model, with its "
-        "uncorrected t interval.",
+        "Behind is the mean loss in log-likelihood per participant against the best model, "
+        "with its uncorrected t interval.",
         ranking.sort_values("scheme", kind="stable"),
         {"scheme": ("Held out", TEXT)}
         | condition_column(ranking)

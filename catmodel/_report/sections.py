@@ -14,7 +14,7 @@ from catmodel._report.check_exhibits import check_section
 from catmodel._report.group_exhibits import group_section, held_out_section
 from catmodel._report.hierarchy_exhibits import hierarchy_section
 from catmodel._report.interval_exhibits import interval_section
-from catmodel._report.style import Section
+from catmodel._report.style import Section, colour
 from catmodel._results.results import Results
 
 
@@ -22,7 +22,8 @@ def sections(results: Results, comparison: Comparison, choices: Choices) -> Iter
     who = "simulated learners" if (results.trials.frame["simulated"] != "").all() else "people"
     probabilities, models = stimulus_probabilities(choices), choices.models
     standing = Standing(comparable(results.scores))
-    yield group_section(comparison)
+    colours = {name: colour(models.index(label)) for label, name in standing.names.items()}
+    yield group_section(comparison, colours)
     yield Section("Model fit", [tables.ranking_table(comparison)])
     yield from held_out_section(results, comparison)
     yield Section(
@@ -39,7 +40,7 @@ def sections(results: Results, comparison: Comparison, choices: Choices) -> Iter
             [choice_charts.calibration_chart(choices, who)],
         ),
     )
-    yield check_section(results, Group(standing, results.held_out), who)
+    yield check_section(results, Group(standing, results.held_out), colours, who)
     yield Section(
         "Attribute weights",
         curve_charts.weight_charts(choices),

@@ -145,7 +145,7 @@ def _estimate_charts(estimates: pd.DataFrame, models: list[str]) -> Iterator[Cha
                 panel.plot(own["true"], own["estimate"], "o", ms=3, **look)
             if style.log_if_wide(panel, "y", rows[["true", "estimate"]].to_numpy()):
                 style.use_logs(panel, "x")
-            panel.set_title(f"{style.label(model, 16)}: {style.label(rows['name'].iloc[0], 24)}")
+            panel.set_title(f"{style.label(model, 26)}\n{style.label(rows['name'].iloc[0], 26)}")
         legend = [
             (Line2D([], [], color=style.PEOPLE, lw=0.8), "perfect recovery"),
             (

@@ -124,7 +124,9 @@ def use_logs(panel: Axes, axis: Literal["x", "y"]) -> None:
     panel.set(**{f"{axis}scale": "log"})
     own = panel.xaxis if axis == "x" else panel.yaxis
     low, high = own.get_data_interval()
-    own.set_major_locator(LogLocator(numticks=5, subs=[1] if high > 60 * low else [1, 2, 5]))
+    own.set_major_locator(
+        LogLocator(numticks=4 if axis == "x" else 5, subs=[1] if high > 60 * low else [1, 2, 5])
+    )
     own.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     own.set_minor_locator(NullLocator())
 

@@ -31,7 +31,7 @@ class Axes:
         return np.asarray(np.linalg.solve(self._basis, point), dtype=float)
 
     def to_values(self, places: Floats) -> Floats:
-        return np.array([self.space.values(point) for point in self.to_points(places)])
+        return self.space.values(self.to_points(places))
 
 
 def _basis(block: Block) -> Floats:

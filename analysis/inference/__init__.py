@@ -1,0 +1,1 @@
+"""Whether catmodel's inferences keep their promises, on simulated learners."""

@@ -5,6 +5,7 @@ All are cached on disk, and have NumPy's arithmetic: log(0) is -inf, not an exce
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -30,8 +31,11 @@ def _compiled(function: _F, fastmath: set[str] | bool = False, **options: bool) 
     # other files. It names the cache after the function, so a change anywhere starts a new one.
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiling: Any = numba.njit
-    options |= {"cache": True, "no_cfunc_wrapper": True}
-    return cast(_F, compiling(error_model="numpy", fastmath=fastmath, **options)(function))
+    options |= {"no_cfunc_wrapper": True}
+    compiled = compiling(error_model="numpy", fastmath=fastmath, **options)(function)
+    with suppress(RuntimeError, AttributeError):  # no folder can be written, or numba is off
+        compiled.enable_caching()
+    return cast(_F, compiled)
 
 
 def kernel(function: _F) -> _F:

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,6 +25,7 @@ WINDOW_PACKAGES = (
 def run(*command):
     print("+", *command, flush=True)
     if status := subprocess.run(command, cwd=ROOT).returncode:
+        print("Failed:", *command, flush=True)
         sys.exit(status)
 
 
@@ -48,17 +50,23 @@ def install_python_packages():
     # uv installs PsychoPy's 1.5 GB in seconds, where pip takes minutes.
     run(PYTHON, "-m", "pip", "install", "-q", "-c", "constraints.txt", "uv")
     extras = "dev,cluster,lab" if sys.version_info < (3, 13) else "dev,cluster"
-    uv = [PYTHON, "-m", "uv", "pip", "install", "-q", "--system-certs", "--compile-bytecode"]
+    uv = [PYTHON, "-m", "uv", "pip", "install", "-q", "--system-certs"]
     run(*uv, "--python", PYTHON, "-c", "constraints.txt", "-e", f".[{extras}]")
 
 
 def main():
+    # The tests start hundreds of Pythons. Each module is then compiled once, if it is used at all.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     install_system_packages()
     install_python_packages()
     run(PYTHON, "-m", "ruff", "check", ".")
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
-    run(PYTHON, "-m", "mypy")
-    run(PYTHON, "-m", "pytest", "-n", "auto", "--dist", "loadfile", *sys.argv[1:])
+    with ThreadPoolExecutor() as beside:
+        types = beside.submit(run, PYTHON, "-m", "mypy")
+        in_order = ["--dist", "loadfile", "--no-loadscope-reorder"]  # see conftest.py
+        run(PYTHON, "-m", "pytest", "-n", "auto", *in_order, *sys.argv[1:])
+        if types.exception():
+            sys.exit("The tests passed, but mypy did not. Its findings are above them.")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,29 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Started first, so that no core is left alone with one at the end. While one process is busy with
+# the installs, the other compiles the checkout's kernels for both.
+LONGEST_FIRST = [
+    "test_install.py",
+    "replication/test_replicate.py",
+    "lab/",
+    "test_docs.py",
+    "models/",
+    "planning/",
+    "inference/",
+    "cli/",
+    "report/",
+    "fitting/",
+]
+
+
+def pytest_collection_modifyitems(items):
+    def place(item):
+        starts = (item.nodeid.startswith(f"tests/{it}") for it in LONGEST_FIRST)
+        return [*starts, True].index(True)
+
+    items.sort(key=place)
+
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="count a skipped test as failed")

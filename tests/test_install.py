@@ -1,62 +1,112 @@
 """catmodel installed as a user would, in a new environment outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
 import venv
+from contextlib import contextmanager
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, SMALL, write
+
+CONSTRAINED = ["-q", "-c", ROOT / "constraints.txt"]
+UV = [sys.executable, "-m", "uv"]
+# The checkout must be out of sight, and numba says what it saves and loads.
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if name not in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "NUMBA_CACHE_DIR")
+} | {"NUMBA_DEBUG_CACHE": "1"}
 
 
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+def run(*command, cwd, env=ENVIRONMENT):
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 @pytest.fixture(scope="module")
-def scripts(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("environment")
-    venv.create(folder, with_pip=True)
-    return folder / ("Scripts" if sys.platform == "win32" else "bin")
-
-
-def wheel(folder):
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
     run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, cwd=ROOT)
     return next(folder.glob("*.whl"))
 
 
-def git_url(folder):
+@pytest.fixture
+def git_url():
     if not shutil.which("git") or not (ROOT / ".git").exists():
         pytest.skip("needs git, and the project as a git repository")
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_the_demo_works_without_psychopy(scripts, tmp_path, source):
-    pip = [scripts / "python", "-m", "pip", "-q"]
-    run(*pip, "uninstall", "-y", "catmodel", cwd=tmp_path)
+@pytest.fixture(scope="module")
+def scripts(tmp_path_factory, wheel):
+    """The wheel and what it asks for, which uv has at hand and pip would unpack anew."""
+    folder = tmp_path_factory.mktemp("environment")
+    venv.create(folder)
     run(
-        *pip,
-        "install",
-        "--no-compile",
-        "-c",
-        ROOT / "constraints.txt",
-        source(tmp_path),
-        cwd=tmp_path,
+        *UV, "pip", "install", "--system-certs", "--python", folder, *CONSTRAINED, wheel, cwd=folder
     )
-    assert "psychopy" not in run(*pip[:-1], "list", cwd=tmp_path).lower()
+    return folder / ("Scripts" if sys.platform == "win32" else "bin")
 
-    output = run(scripts / "catmodel", "demo", cwd=tmp_path)
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@contextmanager
+def read_only(scripts, home, cwd):
+    """Gives a function that runs catmodel as someone who cannot write to its folders."""
+    [package] = scripts.parent.glob("[Ll]ib/**/site-packages/catmodel")
+    folders = [package, *filter(os.path.isdir, package.rglob("*"))]
+    # Root writes anywhere, unless it gives up that power.
+    is_root = os.name == "posix" and os.geteuid() == 0
+    humbly = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * is_root
+    env = ENVIRONMENT | {"HOME": str(home), "XDG_CACHE_HOME": str(home / ".cache")}
+    for folder in folders:
+        folder.chmod(0o555)
+    try:
+        yield lambda *arguments: run(*humbly, scripts / "catmodel", *arguments, cwd=cwd, env=env)
+    finally:
+        for folder in folders:
+            folder.chmod(0o755)
+    assert os.name != "posix" or not list(package.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize("source", ["git_url", "wheel"])
+def test_the_demo_works_without_psychopy(scripts, home, tmp_path, source, request):
+    pip = [sys.executable, "-m", "pip", "--python", scripts.parent]
+    run(*pip, "uninstall", "-y", "catmodel", cwd=tmp_path)
+    run(*pip, "install", *CONSTRAINED, request.getfixturevalue(source), cwd=tmp_path)
+    assert "psychopy" not in run(*pip, "list", cwd=tmp_path).lower()
+
+    with read_only(scripts, home, tmp_path) as catmodel:
+        output = catmodel("demo")
+        assert "96 trials" in catmodel("preview", "overlap")
 
     assert "The data are simulated" in output
     assert "gcm-mw fits best" in output
     assert "Simulated data" in (tmp_path / "catmodel-demo/report.html").read_text(encoding="utf-8")
-    assert "96 trials" in run(scripts / "catmodel", "preview", "overlap", cwd=tmp_path)
     session = [scripts / "catmodel", "run", "overlap", "--participant", "1"]
-    refused = subprocess.run(session, cwd=tmp_path, capture_output=True, text=True)
+    refused = subprocess.run(session, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
     assert refused.returncode == 2
     assert 'pip install ".[lab]"' in refused.stderr
     assert any(scripts.parent.rglob("catmodel/_datasets/checksums/region-attention.txt"))
+
+
+def test_a_second_run_from_a_read_only_install_compiles_nothing(scripts, home, tmp_path):
+    fit = ["fit", write(tmp_path / "t.csv", SMALL), "--no-report", "--overwrite"]
+    with read_only(scripts, home, tmp_path) as catmodel:
+        catmodel(*fit)
+        second = catmodel(*fit, "--jobs", "2")
+    assert "[cache] data loaded" in second
+    assert "saved" not in second
+
+
+def test_it_works_where_no_kernel_can_be_saved(scripts, tmp_path):
+    table = write(tmp_path / "t.csv", SMALL)
+    with read_only(scripts, table / "no home", tmp_path) as catmodel:
+        catmodel("predict", table, "--model", "guess", "--out", "p.csv")

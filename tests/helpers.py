@@ -2,8 +2,10 @@ import io
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -62,3 +64,21 @@ def sequence(source, seed=0, slot=1):
 def as_people(table):
     """Simulated rows with the mark removed, to stand in for a lab's own table."""
     return table.with_frame(table.frame.assign(simulated=""))
+
+
+def with_scores(results, condition="", penalty=(0, 0, 0), **log_likelihoods):
+    """Results with made-up scores: a list of participants' log-likelihoods for each model."""
+    table = pd.DataFrame(log_likelihoods).rename(columns=lambda name: f"gcm-{name}")
+    table = table.assign(participant=[f"p{at}" for at in table.index], condition=condition)
+    scores = table.melt(["participant", "condition"], var_name="model", value_name="log_likelihood")
+    n_parameters = scores["model"].map(dict(zip(scores["model"].unique(), penalty, strict=False)))
+    scores = scores.assign(
+        problem="1",
+        n_responses=200,
+        n_parameters=n_parameters,
+        aic=2 * n_parameters - 2 * scores["log_likelihood"],
+        bic=np.log(200) * n_parameters - 2 * scores["log_likelihood"],
+        chance_log_likelihood=-100.0,
+    )
+    models = {label: results.manifest["models"][label] for label in scores["model"]}
+    return replace(results, scores=scores, manifest={**results.manifest, "models": models})

@@ -54,7 +54,12 @@ def test_released_functions_keep_their_arguments():
         "demo": "folder * overwrite progress",
         "draft_map": "files path * encoding overwrite",
         "import_trials": "files mapping * stimuli encoding progress",
-        "fit": "tables models * fixed free by plan mix_simulated jobs progress",
+        "fit": "tables models * fixed free by plan mix_simulated jobs progress "
+        "intervals cross_validate hierarchical bootstraps seed cluster checkpoint",
+        "power": "design models * participants trials share true fixed free plan learners seed "
+        "jobs cluster checkpoint progress",
+        "recover": "design_or_results models * true fixed free plan learners seed jobs cluster "
+        "checkpoint progress",
         "list_sessions": "folders *",
         "load_dataset": "name * source progress",
         "load_results": "folder *",
@@ -71,7 +76,7 @@ def test_released_functions_keep_their_arguments():
     }
     classes = (
         "Comparison GCMMWClassifier GCMSWClassifier Imported InputError KNNClassifier Model "
-        "Parameter Preview Replication Results Session SessionList TrialTable"
+        "Parameter Power Preview Recovery Replication Results Session SessionList TrialTable"
     ).split()
     assert set(catmodel.__all__) == {*released, *classes}
     for name, arguments in released.items():

@@ -60,7 +60,7 @@ def select(log_evidence: Floats, prior: float = 1.0) -> Selection:
 
 
 def _counts(evidence: Floats, prior: float) -> Floats:
-    counts = np.full((len(evidence), evidence.shape[2]), prior)
+    counts = np.full((len(evidence), evidence.shape[2]), prior, dtype=float)
     moving = np.arange(len(evidence))
     for _ in range(_MOST_STEPS):
         weights = np.exp(digamma(counts[moving]))

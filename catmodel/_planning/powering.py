@@ -62,6 +62,7 @@ def power(
         raise InputError(f"{design} is no design. Give a built-in design's name or a .toml file.")
     loaded = load_design(design)
     full_plan, variants = make_plan(plan, models, fixed or {}, free)
+    record.check_plan(full_plan)
     if len(variants) < 2:
         raise InputError("Power is about telling models apart. Name two, as in gcm-sw,gcm-mw.")
     if not 1 / len(variants) < share <= 1:

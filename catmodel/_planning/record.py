@@ -21,6 +21,12 @@ def check_learners(name: str, number: int | None) -> None:
         raise InputError(f"{name} is from {FEWEST_LEARNERS} to {MOST_LEARNERS:,}, not {number:,}.")
 
 
+def check_plan(plan: Plan) -> None:
+    """For a design, where only the models of a plan apply."""
+    if plan.by not in ("run", "participant"):
+        raise InputError(f"Each learner is fitted alone here. Take by = {plan.by} out of the plan.")
+
+
 def marked(table: pd.DataFrame, column: str) -> pd.DataFrame:
     """`column` names the model that answered."""
     return table.assign(simulated=table[column])

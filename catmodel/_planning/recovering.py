@@ -56,6 +56,7 @@ def recover(
     if not isinstance(source, Results) and names_a_design(source):
         design = load_design(source)
         full_plan, variants = make_plan(plan, models, fixed or {}, free)
+        record.check_plan(full_plan)
         truths = make_truths(variants, true or {}, typical=True)
         n, lengths = learners or _DEFAULT_LEARNERS, [on_designs.AS_DESIGNED]
         job = "recover", design.conditions, truths, n, seed

@@ -110,14 +110,13 @@ def parameter_findings(summary: pd.DataFrame, trading: pd.DataFrame) -> Iterator
             for grade, which in grades.items()
             if which.any()
         ]
-        text = f"{model} recovers {'; '.join(parts)}, by rank correlation with the true values."
-        pairs = trading[(trading["model"] == model) & (trading["correlation"].abs() > _TRADING)]
-        if len(pairs):
-            named = (
-                f"{it.parameter} and {it.other} ({it.correlation:.2f})" for it in pairs.itertuples()
-            )
-            text += f" These trade off, so their errors go together: {'; '.join(list(named)[:4])}."
-        yield text
+        yield f"{model} recovers {'; '.join(parts)}, by rank correlation with the true values."
+    strong = trading[trading["correlation"].abs() > _TRADING]
+    for model, pairs in strong.groupby("model", sort=False):
+        named = [
+            f"{it.parameter} and {it.other} ({it.correlation:.2f})" for it in pairs.itertuples()
+        ]
+        yield f"In {model} these trade off, so their errors go together: {'; '.join(named[:4])}."
     if varied.empty and len(summary):
         yield (
             "The true parameters did not vary, so the table gives only the estimates' errors. For "

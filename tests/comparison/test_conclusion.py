@@ -6,27 +6,9 @@ import pytest
 from scipy import stats
 
 import catmodel
-from tests.helpers import LEARNER, ROOT
+from tests.helpers import LEARNER, ROOT, with_scores
 
 TRANSFER = ROOT / "experiments" / "transfer.toml"
-
-
-def with_scores(results, condition="", penalty=(0, 0, 0), **log_likelihoods):
-    """Results with made-up scores: a list of participants' log-likelihoods for each model."""
-    table = pd.DataFrame(log_likelihoods).rename(columns=lambda name: f"gcm-{name}")
-    table = table.assign(participant=[f"p{at}" for at in table.index], condition=condition)
-    scores = table.melt(["participant", "condition"], var_name="model", value_name="log_likelihood")
-    n_parameters = scores["model"].map(dict(zip(scores["model"].unique(), penalty, strict=False)))
-    scores = scores.assign(
-        problem="1",
-        n_responses=200,
-        n_parameters=n_parameters,
-        aic=2 * n_parameters - 2 * scores["log_likelihood"],
-        bic=np.log(200) * n_parameters - 2 * scores["log_likelihood"],
-        chance_log_likelihood=-100.0,
-    )
-    models = {label: results.manifest["models"][label] for label in scores["model"]}
-    return replace(results, scores=scores, manifest={**results.manifest, "models": models})
 
 
 def conclusion(results, **scores):

@@ -13,7 +13,7 @@ from catmodel._models.compiling import inlined, lean
 from catmodel._trials.runs import Flags, Floats, Integers
 
 _MOST_STEPS = 1000
-_FIRST_REACH, _LARGEST_REACH, _SMALLEST_REACH = 1.0, 4.0, 1e-10
+_FIRST_REACH, _LARGEST_REACH = 1.0, 4.0
 # A climber this close to a higher one, in every coordinate, is on the same hill.
 _SAME_HILL = 0.3
 
@@ -94,7 +94,8 @@ def _advance(
             for i in range(len(point)):
                 point[i], climbers.slopes[me, i] = trials[at, i], slopes[at, i]
         reach = climbers.reaches[me]
-        if reach < _SMALLEST_REACH or _follows_another(climbers, me):
+        # On a kink the slopes go on promising gains, and it is the reach that dwindles.
+        if reach < gain or _follows_another(climbers, me):
             continue
         trial = trials[n_left]
         promised = _plan(point, climbers.slopes[me], curvature, bounds, reach, trial, room, held)

@@ -17,10 +17,12 @@ from catmodel._words import listing
 
 _CLIMBS = {
     Surface.HAS_GRADIENT: "a bounded quasi-Newton method (BFGS) with exact gradients",
+    Surface.KINKED: "BFGS with exact gradients and then, on a kink, the Nelder-Mead simplex",
     Surface.SMOOTH: "L-BFGS-B with numerical gradients",
     Surface.STEPPED: "the Nelder-Mead simplex with restarts",
 }
 _LARGEST_GRID = 2000
+_BETWEEN, _CLIMBED_BETWEEN, _OVERSHOOT = 2048, 24, 1.15
 SEED, _POPULATION, _GENERATIONS = 1, 64, 40
 # Relative gains at which a climb stops: every start is climbed roughly, and the best finely.
 _ROUGH, _FINE = 1e-5, 1e-13
@@ -45,7 +47,7 @@ def describe(surfaces: Mapping[str, Surface]) -> str:
     if kinds == [Surface.HAS_GRADIENT]:
         return text
     return (
-        f"{text} and, for three or more parameters without exact gradients, by differential "
+        f"{text} and, for three or more parameters outside the GCM family, by differential "
         f"evolution (seed {SEED})"
     )
 
@@ -71,7 +73,12 @@ def maximise(likelihood: Likelihood) -> Optimum:
     best = _highest(likelihood, grid[list(one_per_height.values())])
     # The grid leaves shares equal, but with lapses a strong bias can be a peak of its own.
     best = _highest(likelihood, [best.point, *likelihood.space.lopsided(best.point)])
-    if likelihood.space.surface is not Surface.HAS_GRADIENT and len(axes) > 2:
+    if likelihood.space.surface is Surface.KINKED:
+        # A rough climb can stall on a kink far below its top, so each rival is climbed finely.
+        rivals = [best.point, _highest(likelihood, _best_between(likelihood)).point]
+        rivals += [_evolve(likelihood)] if len(axes) > 2 else []
+        best = max((climb(likelihood, it) for it in rivals), key=lambda top: top.log_likelihood)
+    elif likelihood.space.surface is not Surface.HAS_GRADIENT and len(axes) > 2:
         best = _highest(likelihood, [best.point, _evolve(likelihood)])
     return _settle_on_bounds(likelihood, climb(likelihood, best.point))
 
@@ -79,18 +86,33 @@ def maximise(likelihood: Likelihood) -> Optimum:
 def climb(likelihood: Likelihood, start: Floats) -> Optimum:
     """To the very top of the hill that `start` is on."""
     if _climbs_together(likelihood):
-        return _best_together(likelihood, start[None], _FINE_GAIN)
-    best = _climb(likelihood, start, _FINE)
-    if not best.converged and likelihood.space.surface is Surface.SMOOTH:  # stuck on a kink
+        best = _best_together(likelihood, start[None], _FINE_GAIN)
+    else:
+        best = _climb(likelihood, start, _FINE)
+    if not best.converged and likelihood.space.surface in (Surface.KINKED, Surface.SMOOTH):
         return _feel_the_way(likelihood, best.point, _FINE)
     return best
+
+
+def _best_between(likelihood: Likelihood) -> Floats:
+    """The highest of many evenly spread points. Narrow peaks hide between the grid's."""
+    space = likelihood.space
+    low = np.array([axis.min() for axis in space.axes])
+    high = np.where([len(axis) > 1 for axis in space.axes], space.limits[:, 1], low)
+    # A peak is often on an upper bound, such as a rate of 1, so some points overshoot to there.
+    spread = _OVERSHOOT * qmc.Halton(len(low), scramble=False).random(_BETWEEN)
+    points = np.minimum(low + (high - low) * spread, high)
+    order = np.argsort(-likelihood.heights(points), kind="stable")
+    return np.asarray(points[order[:_CLIMBED_BETWEEN]])
 
 
 def _evolve(likelihood: Likelihood) -> Floats:
     """A second opinion from the whole of the bounds, where the grid covers the likely values."""
     low, high = np.transpose(likelihood.space.bounds)
+    in_batches = likelihood.space.surface is Surface.KINKED
+    heights = likelihood.heights if in_batches else likelihood.height
     result = differential_evolution(
-        lambda at: min(-likelihood.height(at), _IMPOSSIBLE),
+        lambda at: np.minimum(-heights(at.T), _IMPOSSIBLE),
         likelihood.space.bounds,
         init=qmc.scale(qmc.Halton(len(low), scramble=False).random(_POPULATION), low, high),
         maxiter=_GENERATIONS,
@@ -98,6 +120,8 @@ def _evolve(likelihood: Likelihood) -> Floats:
         atol=_FLAT,
         polish=False,
         rng=SEED,
+        vectorized=in_batches,
+        updating="deferred" if in_batches else "immediate",
     )
     return np.asarray(np.clip(result.x, low, high))
 
@@ -121,7 +145,10 @@ def _highest(likelihood: Likelihood, starts: Sequence[Floats] | Floats) -> Optim
 
 def _climbs_together(likelihood: Likelihood) -> bool:
     space = likelihood.space
-    return space.surface is Surface.HAS_GRADIENT and len(space.bounds) <= _MOST_CLIMBED_TOGETHER
+    return (
+        space.surface in (Surface.HAS_GRADIENT, Surface.KINKED)
+        and len(space.bounds) <= _MOST_CLIMBED_TOGETHER
+    )
 
 
 def _best_together(likelihood: Likelihood, starts: Floats, gain: float) -> Optimum:

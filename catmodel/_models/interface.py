@@ -62,6 +62,7 @@ class Surface(Enum):
     """What a search can count on in a model's likelihood."""
 
     HAS_GRADIENT = auto()
+    KINKED = auto()  # has a gradient too, but also kinks and many peaks
     SMOOTH = auto()
     STEPPED = auto()
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from catmodel._errors import InputError, unknown
 from catmodel._models import own
-from catmodel._models.alcove import Alcove
+from catmodel._models.alcove.model import Alcove
 from catmodel._models.gcm.classic import Gcm
 from catmodel._models.gcm.model import GCM_MW, GCM_NW, GCM_SW
 from catmodel._models.guess import Guess

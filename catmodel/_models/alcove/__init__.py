@@ -1,0 +1,1 @@
+"""ALCOVE (Kruschke, 1992), with city-block distance and exponential similarity."""

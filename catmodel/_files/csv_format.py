@@ -1,10 +1,19 @@
 """The one CSV dialect that catmodel writes."""
 
+import codecs
+import csv
+import io
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
 
 from catmodel._words import is_number
+
+_CELLS_AT_A_TIME = 1_000_000
+_BYTES_AT_A_TIME = 2**24
 
 
 def _looks_like_formula(text: str) -> bool:
@@ -22,15 +31,72 @@ def unescape(text: str) -> str:
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
-    cells = frame.copy()
-    for name, column in frame.items():
+    file = io.BytesIO()
+    _write(file, [frame])
+    return file.getvalue()
+
+
+def write_csv(path: Path, pieces: Iterable[pd.DataFrame]) -> None:
+    """The pieces of one table, one below the other. Little of the text is held at a time."""
+    with path.open("w+b") as file:
+        _write(file, pieces)
+
+
+def _write(file: BinaryIO, pieces: Iterable[pd.DataFrame]) -> None:
+    is_ascii = True
+    for text in _texts(pieces):
+        # Excel garbles UTF-8 that has no byte-order mark; ASCII needs none.
+        if is_ascii and not (is_ascii := text.isascii()):
+            _put_in_front(file, codecs.BOM_UTF8)
+        file.write(text.encode())
+
+
+def _put_in_front(file: BinaryIO, mark: bytes) -> None:
+    for start in reversed(range(0, end := file.tell(), _BYTES_AT_A_TIME)):
+        file.seek(start)
+        block = file.read(min(_BYTES_AT_A_TIME, end - start))
+        file.seek(start + len(mark))
+        file.write(block)
+    file.seek(0)
+    file.write(mark)
+    file.seek(0, io.SEEK_END)
+
+
+def _texts(pieces: Iterable[pd.DataFrame]) -> Iterator[str]:
+    for number, frame in enumerate(pieces):
+        if not number:
+            yield frame.head(0).rename(columns=escape).to_csv(index=False, lineterminator="\n")
+        step = _CELLS_AT_A_TIME // max(frame.shape[1], 1)
+        for start in range(0, len(frame), step):
+            columns = [_cells(it) for _, it in frame.iloc[start : start + step].items()]
+            lines = map(",".join, zip(*columns, strict=True))
+            yield "\n".join([*(line or '""' for line in lines), ""])
+
+
+def _cells(column: "pd.Series[Any]") -> list[str]:
+    """As pandas writes them, but each distinct value is spelt once, which is faster."""
+    if column.dtype == np.float64:
+        codes, bits = pd.factorize(column.to_numpy().view(np.int64))  # -0.0 is not 0.0
+        texts = [repr(it) if it == it else "" for it in bits.view(np.float64).tolist()]
+    elif column.dtype.kind == "f":
+        return ["" if pd.isna(it) else str(it) for it in column.array]
+    else:
+        codes, values = pd.factorize(column)
         if pd.api.types.is_bool_dtype(column):
-            cells[name] = column.map({True: "true", False: "false"})
-        elif not pd.api.types.is_numeric_dtype(column):
-            cells[name] = column.map({text: escape(text) for text in column.dropna().unique()})
-    text = cells.rename(columns=escape).to_csv(index=False, lineterminator="\n")
-    # Excel garbles UTF-8 that has no byte-order mark; ASCII needs none.
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+            texts = ["true" if it else "false" for it in values]
+        elif pd.api.types.is_numeric_dtype(column):
+            texts = list(map(str, values.to_numpy()))
+        else:
+            texts = [_quoted(escape(it)) for it in values]
+    # A missing value has the code -1, which picks the last entry.
+    cells: list[str] = np.array([*texts, ""], dtype=object)[codes].tolist()
+    return cells
+
+
+def _quoted(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow([text, ""])
+    return line.getvalue()[:-2]
 
 
 def read_own_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:

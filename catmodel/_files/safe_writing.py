@@ -1,9 +1,10 @@
 """Writing that never overwrites unasked and never leaves half a result."""
 
+import filecmp
 import os
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -26,16 +27,24 @@ def staging_folder(destination: Path) -> Iterator[Path]:
         shutil.rmtree(staging, ignore_errors=True)
 
 
-def write_files(contents: Mapping[Path, bytes], *, overwrite: bool) -> None:
-    """Write files that belong together into one folder."""
-    for path, data in contents.items():
+def write_files(
+    contents: Mapping[Path, bytes | Callable[[Path], None]], *, overwrite: bool
+) -> None:
+    """Write files that belong together into one folder, each from bytes or by a function."""
+    for path in contents:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give the name of a file.")
-        if path.exists() and not overwrite and path.read_bytes() != data:
-            raise InputError(f"{path} already exists. Choose another name, or pass --overwrite.")
     with staging_folder(next(iter(contents))) as staging:
-        for path, data in contents.items():
-            (staging / path.name).write_bytes(data)
+        for path, content in contents.items():
+            draft = staging / path.name
+            if callable(content):
+                content(draft)
+            else:
+                draft.write_bytes(content)
+            if path.exists() and not overwrite and not filecmp.cmp(path, draft, shallow=False):
+                raise InputError(
+                    f"{path} already exists. Choose another name, or pass --overwrite."
+                )
         for path in contents:
             (staging / path.name).replace(path)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,19 +18,20 @@ SIDECAR = "the table's .json sidecar"
 class Cells:
     text: pd.DataFrame
     source: NDArray[np.object_]
-    row: NDArray[np.object_]
+    row: NDArray[Any]
     # For messages: where types and options can be declared, and what the user calls a column.
     declared_in: str = SIDECAR
     own_names: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, text: pd.DataFrame, source: str, rows: Sequence[object]) -> "Cells":
-        return cls(
-            text, np.array([source], dtype=object).repeat(len(text)), np.array(rows, dtype=object)
-        )
+    def of(cls, text: pd.DataFrame, source: str, rows: Sequence[object] | NDArray[Any]) -> "Cells":
+        labels = rows if isinstance(rows, np.ndarray) else np.array(rows, dtype=object)
+        return cls(text, np.array([source], dtype=object).repeat(len(text)), labels)
 
     @classmethod
     def join(cls, parts: Sequence["Cells"]) -> "Cells":
+        if len(parts) == 1:
+            return replace(parts[0], text=parts[0].text.reset_index(drop=True).fillna(""))
         return replace(
             parts[0],
             text=pd.concat([part.text for part in parts], ignore_index=True).fillna(""),
@@ -70,10 +72,13 @@ def frame_cells(frame: pd.DataFrame, source: str) -> Cells:
     for _, column in frame.items():
         codes, values = pd.factorize(column)
         # A missing value has the code -1, which picks the last entry.
-        columns.append(np.array([*map(as_text, values), ""], dtype=object)[codes])
-    text = pd.DataFrame(dict(enumerate(columns)), dtype=str)
+        columns.append(pd.array([*map(as_text, values), ""], dtype=str).take(codes))
+    text = pd.DataFrame(dict(enumerate(columns)), copy=False)
     text.columns = pd.Index([str(name) for name in frame.columns])
-    return Cells.of(text, source, [str(label) for label in frame.index])
+    is_numbered = frame.index.dtype == np.int64
+    return Cells.of(
+        text, source, np.array(frame.index) if is_numbered else [*map(str, frame.index)]
+    )
 
 
 def as_text(value: object) -> str:

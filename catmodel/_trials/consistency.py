@@ -71,9 +71,11 @@ def _check_constant(
     unit: str,
     remedy: str,
 ) -> None:
-    first_row = frame.assign(_row=frame.index).groupby(keys)["_row"].transform("first").to_numpy()
+    first_row = (
+        frame[keys].assign(_row=frame.index).groupby(keys)["_row"].transform("first").to_numpy()
+    )
     for column in columns:
-        values = frame[column].to_numpy()
+        values = pd.factorize(frame[column])[0]
         differs = values != values[first_row]
         if differs.any():
             other = first_row[differs.argmax()]
@@ -112,7 +114,8 @@ def doubts(frame: pd.DataFrame, inferred: Options) -> Iterator[str]:
     elif not (taught := frame.groupby(RUN, sort=False)["feedback"].any()).all():
         names = listing(taught.index[~taught].get_level_values("participant").unique())
         yield f"No trial has feedback in {count(int((~taught).sum()), 'run')} ({names})."
-    marked = frame[(frame["category"] != "") & (frame["response"] != "")]
+    is_marked = (frame["category"] != "") & (frame["response"] != "")
+    marked = frame.loc[is_marked, ["category", "response", "feedback"]]
     is_right = marked["response"] == marked["category"]
     if (~is_right).sum() >= _FEWEST_ERRORS and (marked["feedback"] == is_right).all():
         yield (

@@ -1,5 +1,6 @@
 """From a file's rows to its cells, whatever the file's kind."""
 
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from unicodedata import normalize
@@ -14,6 +15,7 @@ from catmodel._trials.cells import Cells
 
 ROWS_SEARCHED_FOR_HEADER = 50
 _SHARE_OF_FULLEST_ROW = 0.6
+_CELLS_AT_A_TIME = 1_000_000
 _GORILLAS_LAST_LINE = ["END OF FILE"]
 
 # Whether a cell is the name of a column that the reader is looking for.
@@ -52,7 +54,7 @@ def grid_cells(header: list[str], rows: Iterable[Row], source: str) -> Cells:
     width, names, tidy = len(header), set(header) - {""}, cache(_tidy)
     # One flat list of shared strings: a list per row would take five times the memory.
     flat: list[str] = []
-    numbers = []
+    numbers, blocks = array("q"), []
     for number, row in rows:
         cells = list(map(tidy, row))
         if not any(cells) or cells == _GORILLAS_LAST_LINE:
@@ -73,10 +75,22 @@ def grid_cells(header: list[str], rows: Iterable[Row], source: str) -> Cells:
                 )
         flat += cells[:width]
         numbers.append(number)
-        if len(flat) > _limits.CELLS:
+        if len(numbers) * width > _limits.CELLS:
             raise too_many_cells(source)
-    text = pd.DataFrame(np.array(flat, dtype=object).reshape(len(numbers), width), dtype=str)
-    return Cells.of(text.set_axis(header, axis=1), source, numbers)
+        if len(flat) >= _CELLS_AT_A_TIME:
+            blocks.append(_columns(flat, width))
+            flat.clear()
+    blocks.append(_columns(flat, width))
+    # Column by column, so that the table is never held twice.
+    whole = {
+        at: pd.concat([block.pop(at) for block in blocks], ignore_index=True) for at in range(width)
+    }
+    text = pd.DataFrame(whole, copy=False)
+    return Cells.of(text.set_axis(header, axis=1), source, np.array(numbers))
+
+
+def _columns(flat: list[str], width: int) -> dict[int, "pd.Series[str]"]:
+    return {at: pd.Series(flat[at::width], dtype=str) for at in range(width)}
 
 
 def too_many_cells(source: str) -> InputError:

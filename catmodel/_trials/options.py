@@ -39,7 +39,7 @@ def declared_options(sources: Sequence[Source]) -> Options:
 def read_options(cells: Cells, frame: pd.DataFrame, declared: Options) -> Options:
     """Every question's options. Each category and response in `frame` is spelt as one of them."""
     options = {}
-    for key, rows in frame.groupby(OPTION_SCOPE):
+    for key, rows in frame[[*OPTION_SCOPE, "category", "response"]].groupby(OPTION_SCOPE):
         scope = cast(Scope, key)
         options[scope] = declared.get(scope) or _infer_options(cells, rows, scope)
         for column in ("category", "response"):

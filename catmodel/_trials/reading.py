@@ -1,6 +1,8 @@
 """The one way in for every trial table."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -31,6 +33,11 @@ def read_trials(tables: Tables, *, encoding: str | None = None) -> TrialTable:
     `tables` is a CSV, TSV or xlsx file, a folder of them, a DataFrame, a `TrialTable`, or a list
     of these. `encoding` overrules the guess at the files' text encoding.
     """
+    if isinstance(tables, TrialTable) and (repeats := tables._repeats_if_unchanged()) is not None:
+        # Checking it again would double the memory, and find only that its options are declared.
+        warnings = (*session_doubts(tables._inputs), *repeats, *doubts(tables.frame, {}))
+        again = replace(tables, frame=tables.frame.copy(deep=False), warnings=warnings)
+        return again._as_checked(repeats)
     return pool(open_sources(tables, encoding))
 
 
@@ -64,7 +71,8 @@ def pool(sources: Sequence[Source]) -> TrialTable:
     declared = declared_options(sources)
     options = read_options(cells, frame, declared)
     undeclared = {scope: names for scope, names in options.items() if scope not in declared}
-    warnings = (*session_doubts(inputs), *repeated_runs(cells, frame), *doubts(frame, undeclared))
+    repeats = repeated_runs(cells, frame)
+    warnings = (*session_doubts(inputs), *repeats, *doubts(frame, undeclared))
 
     if inferred := [f"{name}: {it}" for name, it in attributes.items() if it != declarations[name]]:
         notes.append(f"Attributes inferred from the table: {'; '.join(inferred)}.")
@@ -80,11 +88,12 @@ def pool(sources: Sequence[Source]) -> TrialTable:
     if unused := [name for name in carried if name not in expected]:
         notes.append(f"Columns carried along but not used: {listing(unused)}.")
     frame = in_name_order(frame[used + carried], columns.ROW)
-    return TrialTable(frame, attributes, options, inputs, tuple(dict.fromkeys(notes)), warnings)
+    table = TrialTable(frame, attributes, options, inputs, tuple(dict.fromkeys(notes)), warnings)
+    return table._as_checked(repeats)
 
 
 def _standard_values(cells: Cells) -> pd.DataFrame:
-    frame = cells.text.copy()
+    frame = cells.text.copy(deep=False)
     for name in ("participant", "trial"):
         cells.refuse(frame[name] == "", name, "The cell is empty. Fill it in on every row.")
     attributes = [name for name in frame.columns if name.startswith(columns.ATTRIBUTE_PREFIX)]
@@ -97,7 +106,7 @@ def _standard_values(cells: Cells) -> pd.DataFrame:
     for name in (*columns.OPTION_SCOPE, "block", "category", "response"):
         frame[name] = values.names(frame[name])
     cells.refuse(
-        frame["participant"].str.fullmatch(r"\d([.,]\d+)?E\+\d\d"),
+        values.where(frame["participant"], re.compile(r"\d([.,]\d+)?E\+\d\d").fullmatch),
         "participant",
         "{value} is a long ID that a spreadsheet has rounded. Go back to the original file.",
     )
@@ -112,11 +121,11 @@ def _standard_values(cells: Cells) -> pd.DataFrame:
     frame["feedback"] = values.booleans(cells, "feedback", blank=frame["category"] != "")
     frame["scored"] = values.booleans(cells, "scored", blank=True)
 
-    times = frame["rt"].mask(frame["rt"].str.lower().isin(values.MISSING_MARKERS), "")
+    times = frame["rt"].mask(values.spelt_as(frame["rt"], values.MISSING_MARKERS), "")
     frame["rt"] = values.numbers(
         cells.with_column("rt", times), "rt", "Give seconds, or leave the cell empty."
     )
     # This column names a model, so a "false" in it would mark a person as simulated.
     says_no = [word for word, truth in values.TRUTH.items() if not truth] + values.MISSING_MARKERS
-    frame["simulated"] = frame["simulated"].mask(frame["simulated"].str.lower().isin(says_no), "")
+    frame["simulated"] = frame["simulated"].mask(values.spelt_as(frame["simulated"], says_no), "")
     return frame

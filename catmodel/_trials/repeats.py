@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from catmodel._errors import InputError
 from catmodel._trials.cells import Cells
@@ -19,19 +21,30 @@ _SHARE_REPEATED = 0.25
 
 def repeated_runs(cells: Cells, frame: pd.DataFrame) -> list[str]:
     """Refuses a certain copy in another file. Gives warnings for those that are less sure."""
-    ordered = frame.assign(_source=cells.source).sort_values(["trial", "question"], kind="stable")
-    by_run = ordered.groupby(RUN)
-    runs = by_run[[*RUN, "_source", "simulated"]].first().reset_index(drop=True)
-    rows = ordered.assign(_run=by_run.ngroup(), _at=by_run.cumcount(), rt=ordered["rt"].round(3))
+    attributes = [name for name in frame.columns if name.startswith(ATTRIBUTE_PREFIX)]
+    run = frame.groupby(RUN).ngroup().to_numpy()
+    order = np.lexsort([pd.factorize(frame["question"], sort=True)[0], frame["trial"].to_numpy()])
+    firsts = order[np.unique(run[order], return_index=True)[1]]
+    runs = frame[[*RUN, "simulated"]].iloc[firsts].reset_index(drop=True)
+    runs["_source"] = cells.source[firsts]
+    # Rows are stood in for by numbers, since a sorted copy of the table would double the memory.
+    rows = pd.DataFrame(
+        {
+            "_run": run[order],
+            "trial": frame["trial"].to_numpy()[order],
+            "rt": frame["rt"].round(3).to_numpy()[order],
+            "response": _hashes(frame[["response"]])[order],
+            "content": _hashes(frame[[*attributes, "category", "response"]])[order],
+        },
+        copy=False,
+    )
+    rows["_at"] = rows.groupby("_run").cumcount()
     opening = rows[rows["_at"] < _TIMES_COMPARED]
     is_timed = opening.groupby("_run")["rt"].nunique() >= _FEWEST_DISTINCT_TIMES
-    is_wrong = (rows["response"] != rows["category"]) & (rows["response"] != "")
+    is_wrong = (frame["response"] != frame["category"]) & (frame["response"] != "")
     # People with few errors on a fixed order, and seeded learners, can agree without being copies.
-    is_telling = (is_wrong.groupby(rows["_run"]).sum() >= _FEWEST_ERRORS) & (
-        runs["simulated"] == ""
-    )
-    attributes = [name for name in frame.columns if name.startswith(ATTRIBUTE_PREFIX)]
-    content = _fingerprints(rows, [*attributes, "category", "response"])
+    is_telling = (is_wrong.groupby(run).sum() >= _FEWEST_ERRORS) & (runs["simulated"] == "")
+    content = _fingerprints(rows, ["content"])
     ids = runs["participant"].map(lambda name: repr(meaning_of(name)))
     warnings: dict[tuple[str, ...], str] = {}
     for keys, is_certain, evidence in [
@@ -58,16 +71,21 @@ def repeated_runs(cells: Cells, frame: pd.DataFrame) -> list[str]:
             f"{listing(names)} are read as different participants. If they are one, "
             "spell the ID alike: spreadsheets drop leading zeros.",
         )
-    return [*list(warnings.values())[:10], *_pasted_twice(rows[is_timed[rows["_run"]].to_numpy()])]
+    timed = rows.loc[is_timed.to_numpy()[rows["_run"]], ["_run", "trial", "rt"]]
+    return [*list(warnings.values())[:10], *_pasted_twice(timed, runs["participant"])]
 
 
-def _pasted_twice(rows: pd.DataFrame) -> Iterator[str]:
+def _pasted_twice(rows: pd.DataFrame, participants: "pd.Series[str]") -> Iterator[str]:
     trials = rows.drop_duplicates(["_run", "trial"]).dropna(subset="rt")
     times = trials.groupby("_run")["rt"]
     stretches = trials[["_run", "rt"]].assign(**{f"{n}": times.shift(n) for n in (1, 2, 3)})
-    shares = stretches.duplicated().groupby(trials["participant"]).mean()
+    shares = stretches.duplicated().groupby(trials["_run"].map(participants)).mean()
     if names := list(shares.index[shares > _SHARE_REPEATED]):
         yield f"Stretches of reaction times recur for {listing(names)}. Were rows pasted twice?"
+
+
+def _hashes(columns: pd.DataFrame) -> NDArray[Any]:
+    return pd.util.hash_pandas_object(columns, index=False).to_numpy()
 
 
 def _fingerprints(rows: pd.DataFrame, columns: list[str]) -> "pd.Series[Any]":

@@ -1,7 +1,8 @@
 """One participant learning one problem, as the arrays that models read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -69,28 +70,52 @@ def split_runs(table: TrialTable) -> Iterator[Run]:
     )
     nominal = np.array([it.type == "nominal" for it in table._attributes.values()])
     spans = np.array([_span(it) if it.coordinates else 1.0 for it in table._attributes.values()])
-    cells = {name: frame[name].to_numpy() for name in frame.columns}
+    cells = {name: frame[name].to_numpy() for name in ["trial", "feedback", "scored"]}
+    # Text is handled as codes, in the order of the names.
+    codes, names = {}, {}
+    for name in [*RUN, "condition", "question", "category", "response"]:
+        codes[name], distinct = pd.factorize(frame[name], sort=True)
+        names[name] = distinct.tolist()
+    stimulus_codes = (
+        pd.DataFrame(features, copy=False).groupby([*range(len(spans))]).ngroup().to_numpy()
+    )
+
+    @cache
+    def asked(
+        condition: str, problem: str, *which: int
+    ) -> tuple[tuple[Question, ...], dict[str, Integers]]:
+        """The questions, and by question and code the option that a category or response is."""
+        questions = tuple(
+            Question(it, table._options[condition, problem, it])
+            for it in (names["question"][at] for at in which)
+        )
+        return questions, {
+            it: _option_codes(questions, names[it]) for it in ["category", "response"]
+        }
+
     for rows in sorted(frame.groupby(RUN).indices.values(), key=lambda rows: rows[0]):
-        participant, problem, condition = (cells[name][rows[0]] for name in [*RUN, "condition"])
-        names, question = np.unique(cells["question"][rows], return_inverse=True)
-        questions = [Question(name, table._options[condition, problem, name]) for name in names]
-        stimuli, stimulus = np.unique(features[rows], axis=0, return_inverse=True)
-        response = _option_codes(questions, question, cells["response"][rows])
+        participant, problem, condition = (
+            names[it][codes[it][rows[0]]] for it in [*RUN, "condition"]
+        )
+        which, question = np.unique(codes["question"][rows], return_inverse=True)
+        questions, options = asked(condition, problem, *which.tolist())
+        _, first, stimulus = np.unique(stimulus_codes[rows], return_index=True, return_inverse=True)
+        response = options["response"][question, codes["response"][rows]]
         yield Run(
             participant,
             problem,
             condition,
             tuple(table._attributes),
-            tuple(questions),
-            stimuli,
+            questions,
+            features[rows[first]],
             nominal,
             spans,
             table_row=np.asarray(rows, dtype=np.int64),
             trial=cells["trial"][rows],
             position=np.unique(cells["trial"][rows], return_inverse=True)[1],
-            stimulus=stimulus.ravel(),
+            stimulus=stimulus,
             question=question,
-            category=_option_codes(questions, question, cells["category"][rows]),
+            category=options["category"][question, codes["category"][rows]],
             feedback=cells["feedback"][rows],
             response=response,
             scored=cells["scored"][rows] & (response != NONE),
@@ -111,8 +136,6 @@ def _span(attribute: Attribute) -> float:
     return high - low or 1.0
 
 
-def _option_codes(
-    questions: list[Question], question: Integers, names: NDArray[np.object_]
-) -> Integers:
+def _option_codes(questions: Sequence[Question], names: Sequence[str]) -> Integers:
     codes = [{option: code for code, option in enumerate(it.options)} for it in questions]
-    return np.array([codes[at].get(name, NONE) for at, name in zip(question, names, strict=True)])
+    return np.array([[own.get(name, NONE) for name in names] for own in codes])

@@ -25,6 +25,9 @@ class TrialTable:
     _inputs: tuple[Mapping[str, Any], ...] = field(repr=False)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # The frame as it was checked, which shares its memory until one of them is changed, and the
+    # warnings of repeated runs.
+    _checked: tuple[pd.DataFrame, list[str]] | None = field(default=None, init=False, repr=False)
 
     @property
     def citations(self) -> tuple[str, ...]:
@@ -35,6 +38,13 @@ class TrialTable:
     def with_frame(self, frame: pd.DataFrame) -> "TrialTable":
         """Other rows, such as a subset, under this table's ranges and options."""
         return replace(self, frame=frame)
+
+    def _as_checked(self, repeats: list[str]) -> "TrialTable":
+        object.__setattr__(self, "_checked", (self.frame.copy(deep=False), repeats))
+        return self
+
+    def _repeats_if_unchanged(self) -> list[str] | None:
+        return self._checked[1] if self._checked and self._checked[0].equals(self.frame) else None
 
     def __repr__(self) -> str:
         people = self.frame["participant"].nunique()
@@ -56,4 +66,4 @@ def sidecar_of(table: TrialTable) -> Sidecar:
 
 
 def simulating_models(frame: pd.DataFrame) -> list[str]:
-    return sorted(set(frame["simulated"]) - {""})
+    return sorted(set(frame["simulated"].unique()) - {""})

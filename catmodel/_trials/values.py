@@ -1,7 +1,7 @@
 """What a cell's text means: numbers, true and false, and names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
 from unicodedata import normalize
 
@@ -40,8 +40,19 @@ def plain_name(text: str) -> str:
     return whole[1] if whole else text
 
 
+def where(column: "pd.Series[str]", test: Callable[[str], object]) -> "pd.Series[bool]":
+    """Tests each distinct text once: a long table has few."""
+    return column.isin([text for text in column.unique() if test(text)])
+
+
+def spelt_as(column: "pd.Series[str]", words: Collection[str]) -> "pd.Series[bool]":
+    """In any case."""
+    return where(column, lambda text: text.lower() in words)
+
+
 def names(column: "pd.Series[str]") -> "pd.Series[str]":
-    return column.map({text: plain_name(text) for text in column.unique()})
+    plain = {text: plain_name(text) for text in column.unique()}
+    return column if all(text == name for text, name in plain.items()) else column.map(plain)
 
 
 def meaning_of(name: str) -> object:
@@ -75,10 +86,12 @@ def read_number(text: str) -> float:
 def numbers(cells: Cells, column: str, remedy: str) -> "pd.Series[float]":
     """NaN where the cell is empty."""
     text = cells.text[column]
-    values = text.map({cell: read_number(cell) for cell in text.unique()}).astype(float)
+    codes, distinct = pd.factorize(text, use_na_sentinel=False)
+    read = np.fromiter(map(read_number, distinct), float, len(distinct))
+    values = pd.Series(read[codes], text.index, name=text.name)
     cells.refuse(~np.isfinite(values) & (text != ""), column, f"{{value}} is no number. {remedy}")
-    with_comma = text.str.contains(",", regex=False)
-    if with_comma.any():
+    if distinct.str.contains(",", regex=False).any():
+        with_comma = text.str.contains(",", regex=False)
         has_point = text.str.contains(".", regex=False).groupby(cells.source).transform("any")
         is_decimal = with_comma & ~text.str.fullmatch(_MAYBE_THOUSANDS)
         cells.refuse(
@@ -87,7 +100,8 @@ def numbers(cells: Cells, column: str, remedy: str) -> "pd.Series[float]":
             "The comma in {value} could mark decimals or thousands. Write this column with "
             "decimal points and no thousands separators.",
         )
-    _refuse_thousands_points(cells, column, values)
+    if (read > 100).any() and distinct.str.contains(".", regex=False).any():
+        _refuse_thousands_points(cells, column, values)
     return values
 
 
@@ -107,13 +121,13 @@ def _refuse_thousands_points(cells: Cells, column: str, values: "pd.Series[float
 
 
 def booleans(cells: Cells, column: str, blank: "bool | pd.Series[bool]") -> "pd.Series[bool]":
-    text = cells.text[column].str.lower()
+    text = cells.text[column]
     cells.refuse(
-        ~text.isin([*TRUTH, ""]),
+        ~spelt_as(text, [*TRUTH, ""]),
         column,
         "{value} is neither true nor false. Write true or false, yes or no, or 1 or 0.",
     )
-    return text.isin([word for word, truth in TRUTH.items() if truth]) | ((text == "") & blank)
+    return where(text, lambda it: TRUTH.get(it.lower())) | (text.isin([""]) & blank)
 
 
 def as_if_retyped(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from catmodel._errors import InputError
-from catmodel._files.csv_format import csv_bytes
+from catmodel._files.csv_format import write_csv
 from catmodel._files.documents import json_bytes
 from catmodel._files.safe_writing import write_files
 from catmodel._trials.reading import read_trials
@@ -36,5 +36,6 @@ def write_with_sidecar(
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path}: Tables are written as CSV. End the file's name in .csv.")
     write_files(
-        {path: csv_bytes(frame), sidecar_path(path): json_bytes(sidecar)}, overwrite=overwrite
+        {path: lambda draft: write_csv(draft, [frame]), sidecar_path(path): json_bytes(sidecar)},
+        overwrite=overwrite,
     )

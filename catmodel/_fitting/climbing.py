@@ -1,6 +1,6 @@
 """Climbing from many starts in step, by a quasi-Newton method (BFGS) in a trust region.
 
-A step of scipy's L-BFGS-B costs ten times what a likelihood does. Here one call moves every
+A step of scipy's L-BFGS-B costs many times what a likelihood does. Here one call moves every
 climber, and one call scores them all.
 """
 
@@ -15,7 +15,8 @@ from catmodel._trials.runs import Flags, Floats, Integers
 _MOST_STEPS = 1000
 _FIRST_REACH, _LARGEST_REACH = 1.0, 4.0
 # A climber this close to a higher one, in every coordinate, is on the same hill.
-_SAME_HILL = 0.3
+_SAME_HILL = 0.5
+_CLEARLY = 1.0
 
 
 class Climbers(NamedTuple):
@@ -27,10 +28,22 @@ class Climbers(NamedTuple):
     promised: Floats  # what the step being tried should gain
 
 
+class Patience(NamedTuple):
+    """A climb ends once its steps win, and promise, less than a gain in log-likelihood."""
+
+    leading_gain: float
+    trailing_gain: float
+    # It also ends when this many such steps would leave it clearly below the highest climber.
+    steps_to_catch_up: float = np.inf
+
+
 def climb_together(
-    score: Callable[[Floats], tuple[Floats, Floats]], starts: Floats, bounds: Floats, gain: float
+    score: Callable[[Floats], tuple[Floats, Floats]],
+    starts: Floats,
+    bounds: Floats,
+    patience: Patience,
 ) -> Climbers:
-    """`score` gives heights and slopes. A climb ends once steps win, and promise, under `gain`."""
+    """`score` gives heights and slopes."""
     n, size = starts.shape
     trials = np.clip(starts, bounds[:, 0], bounds[:, 1])
     climbers = Climbers(
@@ -44,7 +57,7 @@ def climb_together(
     who, room = np.arange(n), (np.empty((size + 3, size)), np.empty(size, dtype=bool))
     for _ in range(_MOST_STEPS):
         heights, slopes = score(trials[:n])
-        n = _advance(climbers, who, trials, heights, slopes, bounds, gain, *room)
+        n = _advance(climbers, who, trials, heights, slopes, bounds, patience, *room)
         if n == 0:
             break
     return climbers
@@ -58,7 +71,7 @@ def _advance(
     heights: Floats,
     slopes: Floats,
     bounds: Floats,
-    gain: float,
+    patience: Patience,
     room: Floats,
     held: Flags,
 ) -> int:
@@ -93,9 +106,9 @@ def _advance(
             climbers.heights[me] = heights[at]
             for i in range(len(point)):
                 point[i], climbers.slopes[me, i] = trials[at, i], slopes[at, i]
-        reach = climbers.reaches[me]
+        reach, gain = climbers.reaches[me], _least_gain(climbers, me, patience)
         # On a kink the slopes go on promising gains, and it is the reach that dwindles.
-        if reach < gain or _follows_another(climbers, me):
+        if reach < min(gain, patience.trailing_gain) or _follows_another(climbers, me):
             continue
         trial = trials[n_left]
         promised = _plan(point, climbers.slopes[me], curvature, bounds, reach, trial, room, held)
@@ -103,6 +116,16 @@ def _advance(
             climbers.promised[me], who[n_left] = promised, me
             n_left += 1
     return n_left
+
+
+@inlined
+def _least_gain(climbers: Climbers, me: int, patience: Patience) -> float:
+    behind = 0.0
+    for height in climbers.heights:
+        behind = max(behind, height - climbers.heights[me])
+    if behind == 0:
+        return patience.leading_gain
+    return max(patience.trailing_gain, (behind - _CLEARLY) / patience.steps_to_catch_up)
 
 
 @inlined

@@ -9,7 +9,7 @@ import numpy as np
 
 from catmodel._errors import InputError
 from catmodel._fitting.likelihood import Likelihood
-from catmodel._fitting.search import has_effect, maximise
+from catmodel._fitting.search import Optimum, has_effect, maximise
 from catmodel._fitting.space import SearchSpace
 from catmodel._models.interface import OptionShares, Prediction, Shares
 from catmodel._models.variant import Variant
@@ -57,7 +57,7 @@ def fit_runs(variant: Variant, runs: Sequence[Run]) -> Fit:
             return Fit(
                 OK if best.converged else NOT_CONVERGED,
                 n_parameters,
-                list(_estimates(likelihood, best.point)),
+                list(_estimates(likelihood, best)),
                 [learner.log_likelihood(own)[0] for learner, own in fitted],
                 [learner.predict(own) for learner, own in fitted],
                 best.point,
@@ -71,12 +71,12 @@ def fit_runs(variant: Variant, runs: Sequence[Run]) -> Fit:
     )
 
 
-def _estimates(likelihood: Likelihood, point: Floats) -> Iterator[Estimate]:
+def _estimates(likelihood: Likelihood, best: Optimum) -> Iterator[Estimate]:
     space = likelihood.space
-    values = space.values(point)
+    values = space.values(best.point)
     namesakes = Counter((it.parameter, it.question.name) for it in space.blocks if it.question)
     for block in space.blocks:
-        notes = [_note(likelihood, point, at) for at in block.coordinates]
+        notes = [_note(likelihood, best, at) for at in block.coordinates]
         question = block.question.name if block.question else ""
         if block.question and namesakes[block.parameter, question] > 1:
             question += f" ({', '.join(block.question.options)})"
@@ -89,7 +89,7 @@ def _estimates(likelihood: Likelihood, point: Floats) -> Iterator[Estimate]:
             yield Estimate(block.parameter.name, question, *whose, float(values[at]), note)
 
 
-def _note(likelihood: Likelihood, point: Floats, coordinate: int) -> str:
-    if not has_effect(likelihood, point, coordinate):
+def _note(likelihood: Likelihood, best: Optimum, coordinate: int) -> str:
+    if not has_effect(likelihood, best.point, best.log_likelihood, coordinate):
         return NOT_IDENTIFIED
-    return ON_A_BOUND if point[coordinate] in likelihood.space.bounds[coordinate] else ""
+    return ON_A_BOUND if best.point[coordinate] in likelihood.space.bounds[coordinate] else ""

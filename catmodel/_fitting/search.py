@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import differential_evolution, minimize
 from scipy.stats import qmc
 
-from catmodel._fitting.climbing import climb_together
+from catmodel._fitting.climbing import Patience, climb_together
 from catmodel._fitting.likelihood import Likelihood
 from catmodel._models.interface import Surface
 from catmodel._trials.runs import Floats
@@ -26,8 +26,12 @@ _BETWEEN, _CLIMBED_BETWEEN, _OVERSHOOT = 2048, 24, 1.15
 SEED, _POPULATION, _GENERATIONS = 1, 64, 40
 # Relative gains at which a climb stops: every start is climbed roughly, and the best finely.
 _ROUGH, _FINE = 1e-5, 1e-13
-# The same for exact gradients, as gains in log-likelihood.
-_ROUGH_GAIN, _FINE_GAIN = 1e-3, 1e-11
+# The same for exact gradients. Over scale and background alone, a slow climber never catches up.
+_ROUGHLY, _FINELY, _IN_A_RACE = (
+    Patience(1e-3, 1e-3),
+    Patience(1e-11, 1e-11),
+    Patience(1e-11, 1e-3, 10),
+)
 # With more coordinates, a matrix of curvatures for each start costs more than L-BFGS-B's overhead.
 _MOST_CLIMBED_TOGETHER = 40
 # Differences in log-likelihood smaller than this are beneath the optimiser's precision.
@@ -70,23 +74,29 @@ def maximise(likelihood: Likelihood) -> Optimum:
     scanned = np.concatenate([grid[:, at] == axis[:, None] for at, axis in enumerate(axes)])
     starts = set(np.where(scanned, heights, -np.inf).argmax(axis=1).tolist())
     one_per_height = {round(float(heights[at]), 3): at for at in sorted(starts, reverse=True)}
-    best = _highest(likelihood, grid[list(one_per_height.values())])
-    # The grid leaves shares equal, but with lapses a strong bias can be a peak of its own.
-    best = _highest(likelihood, [best.point, *likelihood.space.lopsided(best.point)])
+    chosen = grid[list(one_per_height.values())]
+    if likelihood.space.is_simple and _climbs_together(likelihood):
+        best = _best_together(likelihood, chosen, _IN_A_RACE)
+        return _settle_on_bounds(
+            likelihood, best if best.converged else climb(likelihood, best.point)
+        )
+    best = highest(likelihood, chosen)
+    # The grid leaves shares equal, but a lopsided one can be a peak of its own.
+    best = highest(likelihood, [best.point, *likelihood.space.lopsided(best.point)])
     if likelihood.space.surface is Surface.KINKED:
         # A rough climb can stall on a kink far below its top, so each rival is climbed finely.
-        rivals = [best.point, _highest(likelihood, _best_between(likelihood)).point]
+        rivals = [best.point, highest(likelihood, _best_between(likelihood)).point]
         rivals += [_evolve(likelihood)] if len(axes) > 2 else []
         best = max((climb(likelihood, it) for it in rivals), key=lambda top: top.log_likelihood)
     elif likelihood.space.surface is not Surface.HAS_GRADIENT and len(axes) > 2:
-        best = _highest(likelihood, [best.point, _evolve(likelihood)])
+        best = highest(likelihood, [best.point, _evolve(likelihood)])
     return _settle_on_bounds(likelihood, climb(likelihood, best.point))
 
 
 def climb(likelihood: Likelihood, start: Floats) -> Optimum:
     """To the very top of the hill that `start` is on."""
     if _climbs_together(likelihood):
-        best = _best_together(likelihood, start[None], _FINE_GAIN)
+        best = _best_together(likelihood, start[None], _FINELY)
     else:
         best = _climb(likelihood, start, _FINE)
     if not best.converged and likelihood.space.surface in (Surface.KINKED, Surface.SMOOTH):
@@ -136,9 +146,10 @@ def _grid(axes: Sequence[Floats]) -> Floats:
     )
 
 
-def _highest(likelihood: Likelihood, starts: Sequence[Floats] | Floats) -> Optimum:
+def highest(likelihood: Likelihood, starts: Sequence[Floats] | Floats) -> Optimum:
+    """The best of rough climbs from each start."""
     if _climbs_together(likelihood):
-        return _best_together(likelihood, np.array(starts), _ROUGH_GAIN)
+        return _best_together(likelihood, np.array(starts), _ROUGHLY)
     climbs = (_climb(likelihood, start, _ROUGH) for start in starts)
     return max(climbs, key=lambda top: top.log_likelihood)
 
@@ -151,9 +162,9 @@ def _climbs_together(likelihood: Likelihood) -> bool:
     )
 
 
-def _best_together(likelihood: Likelihood, starts: Floats, gain: float) -> Optimum:
+def _best_together(likelihood: Likelihood, starts: Floats, patience: Patience) -> Optimum:
     limits = likelihood.space.limits
-    tops = climb_together(likelihood.heights_and_slopes, starts, limits, gain)
+    tops = climb_together(likelihood.heights_and_slopes, starts, limits, patience)
     best = tops.heights.argmax()
     point, height = tops.points[best], float(tops.heights[best])
     step = np.clip(point + tops.slopes[best], limits[:, 0], limits[:, 1]) - point
@@ -219,17 +230,19 @@ def _feel_the_way(likelihood: Likelihood, start: Floats, tolerance: float) -> Op
 
 def _settle_on_bounds(likelihood: Likelihood, best: Optimum) -> Optimum:
     """A climb halts where the slope fades, short of the bound that it was heading for."""
-    point = best.point.copy()
-    for coordinate, bounds in enumerate(likelihood.space.bounds):
-        nearer = min(bounds, key=lambda bound: abs(bound - point[coordinate]))
-        loss = best.log_likelihood - likelihood.moved(point, coordinate, nearer)
-        if loss < _NEGLIGIBLE and has_effect(likelihood, point, coordinate):
-            point[coordinate] = nearer
-    return Optimum(point, likelihood.height(point), best.converged)
+    point, height = best.point.copy(), best.log_likelihood
+    for coordinate, (low, high) in enumerate(likelihood.space.bounds):
+        nearer = low if point[coordinate] - low <= high - point[coordinate] else high
+        if nearer == point[coordinate]:
+            continue
+        there = likelihood.moved(point, coordinate, nearer)
+        is_as_good = best.log_likelihood - there < _NEGLIGIBLE
+        if is_as_good and has_effect(likelihood, point, height, coordinate):
+            point[coordinate], height = nearer, there
+    return Optimum(point, height, best.converged)
 
 
-def has_effect(likelihood: Likelihood, point: Floats, coordinate: int) -> bool:
+def has_effect(likelihood: Likelihood, point: Floats, height: float, coordinate: int) -> bool:
     """Whether the fit changes anywhere along this coordinate, the others staying put."""
-    height = likelihood.height(point)
     tried = [*likelihood.space.bounds[coordinate], *likelihood.space.axes[coordinate]]
     return any(abs(likelihood.moved(point, coordinate, to) - height) > _FLAT for to in tried)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from catmodel._models.compiling import lean
-from catmodel._models.interface import Parameter, Scalar, Shares
+from catmodel._models.forward import FITTED_BIAS, LAPSE
+from catmodel._models.gcm.parameters import BACKGROUND, SCALE
+from catmodel._models.interface import Parameter, Scalar, Shares, Surface
 from catmodel._models.variant import Slot, Variant
 from catmodel._trials.runs import Floats, Integers, Question, Run
 
@@ -72,6 +74,19 @@ class SearchSpace:
             low, high = np.log(np.add(parameter.bounds, parameter.offset))
             self.bounds.append((low, high))
             self.axes.append(np.log(np.add(parameter.scan, parameter.offset)))
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether it is a GCM's, with no lapses and at most scale, background and bias free.
+
+        The likelihood is then concave in the log biases, and the grid covers the rest closely.
+        """
+        lapses = (self._given[it.values.start] for it in self.blocks if it.parameter == LAPSE)
+        return (
+            self.surface is Surface.HAS_GRADIENT
+            and all(it.parameter in (SCALE, BACKGROUND, FITTED_BIAS) for it in self._free)
+            and not any(lapses)
+        )
 
     def lopsided(self, point: Floats) -> Iterator[Floats]:
         """Copies of `point` in which one option or attribute has by far the largest share."""

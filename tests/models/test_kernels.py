@@ -72,6 +72,19 @@ def test_gradients_are_exact_without_a_background(table, model, seed):
     assert_exact_slopes(likelihood, point, step=1e-5)
 
 
+@given(tables(), st.sampled_from(["gcm-nw", "gcm-sw", "gcm-mw"]), seeds)
+def test_the_default_fits_shortcut_gives_what_the_whole_model_does(table, model, seed):
+    likelihood = likelihood_of(make_variant(model, {}, []), list(split_runs(table)))
+    point = np.random.default_rng(seed).uniform(*likelihood.space.limits.T)
+    values, [run] = likelihood.space.values(point), split_runs(table)
+    variant = make_variant(model)
+    whole, gradient = variant.model.prepare(run, variant.settings).log_likelihood(values)
+    height, slopes = likelihood(point)
+    assert height == pytest.approx(whole, abs=1e-10)
+    expected = likelihood.space.slopes(values[None], gradient[None])[0]
+    np.testing.assert_allclose(slopes, expected, rtol=1e-8, atol=1e-8)
+
+
 @given(tables(), st.sampled_from(["gcm-sw", "gcm", "alcove"]), seeds)
 def test_a_batch_gives_what_each_run_gives_point_by_point(table, model, seed):
     rng, [run] = np.random.default_rng(seed), split_runs(table)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catmodel._models.compiling import inlined, lean, summing
-from catmodel._models.exponential import LANES, exp, in_whole_lanes
+from catmodel._models.compiling import inlined, lean
+from catmodel._models.exponential import LANES
 from catmodel._models.gcm.distance import gap, measure, weighted_gaps
+from catmodel._models.gcm.plain import summed_similarity
 from catmodel._models.gcm.sequence import Sequence, per_exemplar
 from catmodel._trials.runs import NONE, Flags, Floats, Integers
 
@@ -67,16 +68,6 @@ def measure_row(
         weights = known.weights[vector_of(rule, sequence.first_concept[row] + option)]
         measure(sequence, row, option, weights, rule.r, rule.p, distances[start:])
         start += sequence.n_exemplars[row, option]
-
-
-@summing
-def plain_similarity(repeats: Floats, distances: Floats, n: int) -> float:
-    """Equations 2 and 6, summed over the first n exemplars."""
-    total = 0.0
-    for i in range(in_whole_lanes(n)):
-        similarity = repeats[i] * exp(-distances[i])
-        total += similarity if i < n else 0.0
-    return total
 
 
 @inlined
@@ -151,7 +142,9 @@ def learn(
             if rule.guess_is_response:
                 support[option] = option == response
             else:
-                support[option] = plain_similarity(known.repeats[first:], distances[start:], n)
+                support[option] = summed_similarity(known.repeats, first, distances, start, n, 1.0)[
+                    0
+                ]
             start, most = start + n, max(most, support[option])
         n_guesses = 0
         for option in range(n_options):

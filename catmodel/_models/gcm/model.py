@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from catmodel._models.compiling import lean
-from catmodel._models.gcm import choice, learning, similarity
+from catmodel._models.gcm import choice, learning, plain, similarity
 from catmodel._models.gcm.parameters import CHOICE_PARAMETERS, METRIC
 from catmodel._models.gcm.responding import responding_pass
 from catmodel._models.gcm.sequence import Sequence, lay_out, lay_out_within_limit
@@ -62,15 +62,24 @@ def _score(
     heights: Floats,
     gradients: Floats,
 ) -> None:
+    was_plain = False
     for at in range(len(values)):
-        own = values[at]
-        # The sums hold nearly all the work, and a scan keeps to one scale for many points.
-        if at == 0 or not similarity.have_equal_sums(own, values[at - 1]):
+        own, gradient = values[at], gradients[at]
+        is_plain = plain.suffices(own, wanted)
+        # The sums hold most of the work, and a scan keeps to one scale for many points.
+        if at == 0 or is_plain != was_plain or not similarity.have_equal_sums(own, values[at - 1]):
             similarity.forget(traces)
-            similarity.sum_rows(sequence, traces, range(len(responses)), distances, own, sums)
-        heights[at] = choice.choice_pass(
-            sequence, sums, own, responses, wanted, workings, gradients[at], by_sum
-        )
+            if is_plain:
+                plain.sum_rows(sequence, traces.strength, distances, own[similarity.SCALE], sums)
+            else:
+                similarity.sum_rows(sequence, traces, range(len(sums)), distances, own, sums)
+        if is_plain:
+            heights[at] = plain.choice_pass(sequence, sums, own, responses, gradient)
+        else:
+            heights[at] = choice.choice_pass(
+                sequence, sums, own, responses, wanted, workings, gradient, by_sum
+            )
+        was_plain = is_plain
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""How fast single fits are, against what a skilled user could do instead."""

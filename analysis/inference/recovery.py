@@ -12,7 +12,7 @@ TRUE_OF_GCMS = {f"{model}:{name}": ends for model in SIX[:4] for name, ends in T
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("designs", nargs="*", default=["overlap", "crossroads"])
+    parser.add_argument("designs", nargs="*", default=["overlap", "reversal"])
     designs = parser.parse_args().designs
     print(catmodel.recover("overlap", PAIR, true=TRUE, learners=1000), flush=True)
     for design in designs:

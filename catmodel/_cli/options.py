@@ -8,7 +8,7 @@ from typer import Option
 from catmodel._errors import InputError
 
 # Spelt out, since finding them would load the designs and models for --help.
-BUILT_IN = "five-concepts, five-four, gabor, one-relevant, overlap or shj"
+BUILT_IN = "five-concepts, five-four, gabor, one-relevant, overlap, reversal or shj"
 
 MODELS = (
     "gcm-nw, gcm-sw, gcm-mw, gcm, alcove, sustain, prototype, rule, knn, guess or FILE.py:CLASS"

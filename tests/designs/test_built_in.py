@@ -50,6 +50,16 @@ def test_five_four():
     assert not rows.loc[rows["phase"] == "transfer", "feedback"].any()
 
 
+def test_reversal_turns_one_concept_round_and_keeps_six_stimuli_for_the_tests():
+    rows = sequence("reversal")
+    taught = rows[rows["feedback"]]
+    turned, kept = (taught[taught["question"] == it] for it in ("reversed", "conjunction"))
+    is_reversed = (turned["category"] == "yes") != turned["attr_a"]
+    assert (is_reversed == (turned["phase"] == "reversal")).all()
+    assert ((kept["category"] == "yes") == (kept["attr_b"] & kept["attr_c"])).all()
+    assert (codes(taught).nunique(), codes(rows).nunique()) == (10, 16)
+
+
 def test_only_the_rule_based_gabors_yield_to_one_attribute():
     for slot, on_frequency, on_difference in [(1, 0.994, 0.728), (2, 0.728, 0.994)]:
         rows = sequence("gabor", slot=slot)

@@ -69,6 +69,18 @@ def test_fitting_page():
     assert list(results.fits["model"]) == ["gcm-mw", "mw with gamma"] * 3
 
 
+def test_tutorial(in_tmp):
+    write("plan.toml", *examples("tutorial.md", "toml"))
+    run_commands("tutorial.md")
+    page = (in_tmp / "results" / "report.html").read_text(encoding="utf-8")
+    assert "gcm-mw is the most common model among these participants." in page
+    text = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    named = re.findall(r"^\| ([^|]+) \|.*\? \|", text, re.MULTILINE)
+    assert len(named) == 7
+    assert {*"; ".join(named).split("; ")} - {*re.findall("<h2>(.*)</h2>", page)} == {"Headline"}
+    assert "Simulated data" in (in_tmp / "power" / "report.html").read_text(encoding="utf-8")
+
+
 def test_own_models_page(in_tmp):
     model, script = examples("own-models.md", "python")
     write("my_model.py", model)

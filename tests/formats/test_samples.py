@@ -8,10 +8,14 @@ import pandas as pd
 import pytest
 
 import catmodel
-from tests.helpers import frame_of, sequence
+from tests.helpers import SMALL, frame_of, sequence
 from tests.lab_designs import planned, record, sit
 
 V1 = Path(__file__).parent / "v1"
+INFERENCE_TABLES = (
+    "predictive_checks held_out held_out_without_exclusions shrunken_parameters "
+    "group_parameters condition_differences"
+).split()
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +73,26 @@ def test_import_map_gives_the_stored_table():
 def test_results_give_a_report():
     assert "warming up" in catmodel.write_report("results").read_text(encoding="utf-8")
     assert len(catmodel.load_results("results").predictions) == 196
+
+
+def test_results_with_every_inference_open_whole_and_give_a_report():
+    stored = catmodel.load_results("inference")
+    again = catmodel.fit(stored.trials, plan=stored.manifest["plan"])
+    for name in INFERENCE_TABLES:
+        old, new = getattr(stored, name), getattr(again, name)
+        assert len(old) == len(pd.read_csv(f"inference/{name}.csv")) > 0
+        texts = old.select_dtypes(exclude=["float", "bool"]).drop(columns="note", errors="ignore")
+        pd.testing.assert_frame_equal(new[texts.columns], texts)
+    page = catmodel.write_report("inference").read_text(encoding="utf-8")
+    assert "<h2>Recovery</h2>" in page
+    assert "<h2>Power</h2>" in page
+
+
+def test_a_recovery_is_left_out_once_the_fits_are_replaced():
+    catmodel.save_results(catmodel.fit(frame_of(SMALL), "guess"), "inference", overwrite=True)
+    assert "<h2>Recovery</h2>" not in Path("inference/report.html").read_text(encoding="utf-8")
+    assert not Path("inference/held_out.csv").exists()
+    assert "Recovery study" in catmodel.write_report("inference/recovery").read_text("utf-8")
 
 
 def test_sessions_are_listed_and_fitted():

@@ -22,7 +22,7 @@ def opened(browser, tmp_path):
     page.on("request", lambda request: events.append(request.url))
 
     def open_report(results):
-        catmodel.save_results(results, tmp_path / "out")
+        catmodel.save_results(results, tmp_path / "out", overwrite=True)
         url = (tmp_path / "out" / "report.html").as_uri()
         page.goto(url)
         assert [event for event in events if not event.startswith("data:")] == [url]
@@ -59,7 +59,8 @@ def test_a_full_report_opens_with_the_conclusion_and_has_every_part(opened, stud
 
     assert page.locator("h2").all_inner_texts() == [
         catmodel.compare(results).conclusion[0],
-        *["Model fit", "Learning curves", "Choice probabilities", "Attribute weights"],
+        *["Which model people follow", "Model fit", "Learning curves", "Choice probabilities"],
+        *["Predictive checks", "Attribute weights"],
         *["Participants", "Parameters", "Statistics", "Exclusions", "Warnings", "Methods"],
     ]
     assert "In condition second (2 participants)" in page.inner_text("#conclusion")
@@ -70,7 +71,8 @@ def test_a_full_report_opens_with_the_conclusion_and_has_every_part(opened, stud
 
     figures = figure_text(page)
     assert list(figures) == [
-        *["learning-curves", "stimuli-feedback", "stimuli-test", "test-stimuli", "calibration"],
+        *["attributions", "learning-curves", "stimuli-feedback", "stimuli-test", "test-stimuli"],
+        *["calibration", "predictive-curves"],
         *["weights-model2", "weights-model3", "participant-differences", "parameters"],
     ]
     assert "Simulated data" in page.inner_text(".simulated")
@@ -137,3 +139,32 @@ def test_the_report_is_rewritten_identically_from_saved_results(study, tmp_path)
     path.unlink()
     assert catmodel.write_report(tmp_path / "out") == path
     assert path.read_bytes() == first
+
+
+def test_every_inference_has_its_section_and_simulated_ones_say_so(opened, tmp_path):
+    name = "<b>$y$"
+    trials = catmodel.simulate("overlap", "gcm-mw", participants=6, fixed=LEARNER)
+    frame = as_people(trials).frame.query("trial <= 24 and question == 'q1'")
+    frame = frame.assign(condition=np.where(frame["participant"] < "sim-004", name, "007"))
+    plan = {"models": [{"model": "gcm-mw", "label": name}, {"model": "guess"}]}
+    results = catmodel.fit(frame, plan=plan, intervals=True, cross_validate=True, hierarchical=True)
+    catmodel.save_results(results, tmp_path / "out", report=False)
+    catmodel.save_results(catmodel.recover(results), tmp_path / "out/recovery", report=False)
+    page = opened(results)
+
+    sections = {"Held-out prediction", "Intervals", "Group parameters", "Recovery"}
+    assert sections <= set(page.locator("h2").all_inner_texts())
+    assert page.locator("b").count() == 0
+    assert f"007\t{name}" in page.inner_text("#condition-differences")
+    for words in [
+        "5-fold",
+        "profile likelihood",
+        "importance sampling",
+        "held-out log-likelihood as",
+    ]:
+        assert words in page.inner_text("#methods")
+    assert "This section's responses came from" in page.inner_text(".simulated")
+    figures = figure_text(page)
+    marked = [figure for figure, text in figures.items() if "SIMULATED DATA" in text]
+    assert marked == ["model-recovery", "true-and-recovered"]
+    assert f"{name}: scale" in {*figures["intervals"]} & {*figures["shrinkage"]}

@@ -131,22 +131,40 @@ def _categories(design: DesignSpec, scenes: Scenes) -> Iterator[dict[str, Any]]:
         phases = [it for it in design.phases if name in design.asked_in(it)]
         # A few practice draws must not crowd out the stimuli that count.
         phases = [it for it in phases if not it.practice] or phases
-        sets = dict.fromkeys(it for phase in phases for it in phase.stimuli)
-        stimuli = [it for set_name in sets for it in examples(design, set_name, _N_DRAWN)]
+        sets = {it: examples(design, it, _N_DRAWN) for phase in phases for it in phase.stimuli}
         drawn = any(is_drawn(design, it) for it in sets)
-        for option in [*question.options, ""]:
-            members = [it for it in stimuli if it.categories[name] == option]
-            shown = members[: _MOST_DRAWN_IN_A_CATEGORY if drawn else _MOST_IN_A_CATEGORY]
-            if members:
-                yield {
-                    "question": question.prompt or design.text.question,
-                    "name": name,
-                    "option": option,
-                    "extent": "examples of fresh draws"
-                    if drawn
-                    else _extent(len(shown), len(members)),
-                    "stimuli": [(_caption(it), _url(scenes.stimulus(it).image)) for it in shown],
-                }
+        for heading, stimuli in _sheets(name, sets).items():
+            for option in [*question.options, ""]:
+                members = [it for it in stimuli if it.categories[name] == option]
+                shown = members[: _MOST_DRAWN_IN_A_CATEGORY if drawn else _MOST_IN_A_CATEGORY]
+                pictures = [(_caption(it), _url(scenes.stimulus(it).image)) for it in shown]
+                if members:
+                    yield {
+                        "question": question.prompt or design.text.question,
+                        "name": heading,
+                        "option": option,
+                        "extent": "examples of fresh draws"
+                        if drawn
+                        else _extent(len(shown), len(members)),
+                        "stimuli": pictures,
+                    }
+
+
+def _sheets(question: str, sets: dict[str, list[Stimulus]]) -> dict[str, list[Stimulus]]:
+    """Sets share a sheet, unless they give a stimulus different answers, as in a reversal."""
+    earlier: dict[object, set[str]] = {}
+    pooled, disagree = [], False
+    for stimuli in sets.values():
+        own: dict[object, set[str]] = {}
+        for it in stimuli:
+            look = it.name, it.image, it.text, *it.values.values()
+            own.setdefault(look, set()).add(it.categories[question])
+            pooled += [] if look in earlier else [it]
+        disagree |= any(earlier.get(look, answers) != answers for look, answers in own.items())
+        earlier |= own
+    if disagree:
+        return {f"{question}, in the set {name}": stimuli for name, stimuli in sets.items()}
+    return {question: pooled}
 
 
 def _extent(n_shown: int, n_members: int) -> str:

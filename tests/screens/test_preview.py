@@ -36,6 +36,13 @@ def test_random_practice_does_not_hide_the_listed_stimuli(page):
     assert [it.locator("img").count() for it in page.locator(".stimuli").all()] == [16] * 6
 
 
+def test_sets_are_shown_apart_only_where_their_answers_differ(page):
+    page.goto(catmodel.preview("reversal").path.resolve().as_uri())
+    counts = [it.locator("img").count() for it in page.locator(".stimuli").all()]
+    assert counts == [5, 5, 6, 5, 5, 12, 4]
+    assert "in the set after" in page.locator("h3").nth(3).inner_text()
+
+
 def test_users_words_stay_text_and_leaky_practice_is_pointed_out(page):
     practice = '[[phases]]\nname = "<b>try</b>"\npractice = true\n\n[[phases]]'
     sheet = catmodel.preview(design('"First?"', '"<script>x()</script>"', "[[phases]]", practice))

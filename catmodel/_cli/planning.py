@@ -37,7 +37,7 @@ def recover(
     true: TrueValues = None,
     learners: Annotated[
         int | None,
-        Option(help="How many of each model. By default 100, or one per participant in results."),
+        Option(help="How many of each model. By default 100; on results, all the people, or 20."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -55,10 +55,10 @@ def recover(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Simulate learners, and see whether their parameters and their model can be found again."""
-    from catmodel._designs.loading import names_a_design
+    from catmodel._planning.recovering import is_design
     from catmodel._results.studies import RECOVERY, check_study_destination
 
-    out = out or Path("" if names_a_design(design_or_results) else design_or_results, RECOVERY)
+    out = out or Path("" if is_design(design_or_results) else design_or_results, RECOVERY)
     stated, given = options.parse_set(true, "--true"), options.parse_set(fixed)
     check_study_destination(catmodel.Recovery, out, overwrite=overwrite)
     with checkpoint_for(out) as checkpoint:

@@ -11,7 +11,7 @@ from catmodel._comparison.standing import Standing, comparable, joint_name
 from catmodel._fitting.exclusions import PARTICIPANT
 from catmodel._results.results import Results
 from catmodel._trials.columns import OPTION_SCOPE, RUN
-from catmodel._words import count, listing, p_value, probability
+from catmodel._words import count, listing, p_value, probability, sorted_names
 
 # Below this, a difference in BIC is by convention "not worth more than a bare mention".
 BARE_MENTION = 2
@@ -98,11 +98,13 @@ def _verdict(standing: Standing) -> str:
         return "No model fits better than guessing."
     if len(standing.bic) == 1:
         close = standing.leads.loc[standing.leads["mean"] < BARE_MENTION, "rival"]
-        doubt = f", but hardly better than {listing(close)}" if len(close) else ""
+        doubt = f", but hardly better than {listing(sorted_names(close))}" if len(close) else ""
         return f"{standing.best} fits this one participant best{doubt}."
     if standing.unbeaten:
+        # In a fixed order, since verdicts are compared to see what exclusions change.
+        rivals = listing(sorted_names(standing.unbeaten))
         return (
-            f"{standing.best} fits best in total, but its lead over {listing(standing.unbeaten)} "
+            f"{standing.best} fits best in total, but its lead over {rivals} "
             "is not reliable across participants."
         )
     return f"{standing.best} fits best."

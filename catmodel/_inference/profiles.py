@@ -128,36 +128,37 @@ def limit(profile: Profile, end: float) -> float:
     """
     peak = profile.peak
     between = [at for at in profile.scanned if min(peak.at, end) < at < max(peak.at, end)]
-    inside, outside = peak, end
-    for at in sorted([end, *between], key=lambda at: abs(at - end)):
-        top = peak if at == peak.at else profile.anywhere(at)
-        if fits_as_well(profile, top):
-            inside = top
-            break
-        outside = at
-    if inside.at == end:
-        return end
+    inwards = sorted([end, *between], key=lambda at: abs(at - end))
+    tops = (peak if at == peak.at else profile.anywhere(at) for at in inwards)
+    inside = next((top for top in tops if fits_as_well(profile, top)), peak)
     for _ in range(_MOST_HILLS):
+        # Following this hill can find good fits further out, which the search there missed.
+        for at in (at for at in inwards[::-1] if abs(at - end) < abs(inside.at - end)):
+            if not fits_as_well(profile, outside := profile.nearby(at, inside)):
+                break
+            inside = outside
+        if inside.at == end:
+            break
         edge = _edge_of_hill(profile, inside, outside)
-        inside = profile.anywhere(edge)
+        inside = max(edge, profile.anywhere(edge.at), key=lambda top: top.height)
         if inside.height < peak.height - _DROP + _OTHER_HILL:
             break
-    return edge
+    return inside.at
 
 
-def _edge_of_hill(profile: Profile, inside: Top, outside: float) -> float:
+def _edge_of_hill(profile: Profile, inside: Top, outside: Top) -> Top:
+    tried = {inside.at: inside, outside.at: outside}
+
     def excess(at: float) -> float:
         """Nearly a straight line, where the drop itself is a parabola."""
         nonlocal inside
-        top = inside if at == inside.at else profile.nearby(at, inside)
-        if fits_as_well(profile, top):
-            inside = top
-        return float(np.sqrt(2 * np.clip(profile.peak.height - top.height, 0, _IMPOSSIBLE))) - _Z
+        if at not in tried:
+            tried[at] = profile.nearby(at, inside)
+            inside = tried[at] if fits_as_well(profile, tried[at]) else inside
+        drop = np.clip(profile.peak.height - tried[at].height, 0, _IMPOSSIBLE)
+        return float(np.sqrt(2 * drop)) - _Z
 
-    first = inside
-    if (beyond := excess(outside)) <= 0:
-        return outside
-    known = {first.at: excess(first.at), outside: beyond}
-    return float(
-        brentq(lambda at: known[at] if at in known else excess(at), first.at, outside, xtol=1e-3)
-    )
+    edge = brentq(excess, inside.at, outside.at, xtol=1e-3)
+    # Where the hill was first lost and then found again, the drop jumps and has no root.
+    is_jump = inside.height > profile.peak.height - _DROP + _OTHER_HILL
+    return inside if is_jump and abs(excess(edge)) > _OTHER_HILL else tried[edge]

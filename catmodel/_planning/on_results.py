@@ -87,10 +87,13 @@ def try_people(
     seed: int,
     workers: Workers,
 ) -> Iterator[Findings]:
-    """The people are taken in turn, and again if need be."""
+    """The people are taken in turn, and again if need be. Fewer are drawn from among them all."""
     for truth in truths:
         truth.check_questions([run for person in people for runs, _ in person for run in runs])
     n_learners = n_learners or max(len(people), _FEWEST_LEARNERS)
+    if n_learners < len(people):
+        drawn = np.random.default_rng(seed).choice(len(people), n_learners, replace=False)
+        people = [people[at] for at in sorted(drawn)]
     calls = [
         (people[at % len(people)], by, at // len(people), truths, seed) for at in range(n_learners)
     ]

@@ -6,13 +6,19 @@ import pandas as pd
 
 from catmodel._comparison.standing import ALPHA
 from catmodel._results.studies import ENOUGH_POWER
-from catmodel._words import count
+from catmodel._words import count, listing
 
 _WIDE_ERROR = 0.05
 
 
-def findings(table: pd.DataFrame, designed: int, share: float, learners: int) -> Iterator[str]:
-    """A study has to work whichever model is true, so each size is judged by its worst case."""
+def findings(
+    table: pd.DataFrame, designed: int, share: float, learners: int, stopped: pd.DataFrame | None
+) -> Iterator[str]:
+    """A study has to work whichever model is true, so each size is judged by its worst case.
+
+    `stopped` has the learners' scores, if a criterion can end their training early.
+    """
+    up_to = "" if stopped is None else "up to "
     worst = table.loc[table.groupby(["trials", "participants"])["power"].idxmin()]
     # The rule changes with the size, so a small study can be enough where a larger one is not.
     is_enough = worst["power"][::-1].groupby(worst["trials"]).cummin()[::-1] >= ENOUGH_POWER
@@ -27,18 +33,26 @@ def findings(table: pd.DataFrame, designed: int, share: float, learners: int) ->
         plan = smallest.iloc[int((smallest["trials"] - designed).abs().argmin())]
         yield (
             f"Plan for {count(plan['participants'], 'participant')} with "
-            f"{count(plan['trials'], 'training trial')} each: the fewest tried that give an "
-            f"{ENOUGH_POWER:.0%} chance of naming the true model."
+            f"{up_to}{count(plan['trials'], 'training trial')} each: the fewest tried that give "
+            f"an {ENOUGH_POWER:.0%} chance of naming the true model."
         )
     for _, rows in worst.groupby("trials"):
         reached = smallest[smallest.index.isin(rows.index)]
         it = reached.iloc[0] if len(reached) else rows.iloc[-1]
         yield (
-            f"With {count(it['trials'], 'training trial')} and "
+            f"With {up_to}{count(it['trials'], 'training trial')} and "
             f"{count(it['participants'], 'participant')}, the chance is "
             f"{'' if len(reached) else 'still only '}{it['power']:.0%} (95% interval "
             f"{it['low']:.0%} to {it['high']:.0%}) in the worst case, where {it['true_model']} is "
             "true."
+        )
+    if stopped is not None:
+        given = stopped.groupby("trials")["n_responses"].mean()
+        means = (f"{n:,.0f} responses with up to {at:,} trials" for at, n in given.items())
+        yield (
+            "The design's criterion can end training sooner. On average, tests included, learners "
+            f"gave {listing(means, most=20)}. Where these are alike, so is the power, and a "
+            "difference is the simulation's error."
         )
     if (misled := table.iloc[int(table["wrong"].argmax())])["wrong"] > ALPHA:
         yield (

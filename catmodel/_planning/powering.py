@@ -22,7 +22,7 @@ from catmodel._planning.power_findings import findings
 from catmodel._planning.truths import Truth, make_truths
 from catmodel._results.studies import Power
 from catmodel._simulation.responses import check_seed
-from catmodel._words import listing
+from catmodel._words import count, listing
 
 _PARTICIPANTS, _MOST_PARTICIPANTS, _MOST_SIZES = (5, 10, 15, 20, 30, 40, 60), 1000, 20
 _PILOT_LEARNERS = 3
@@ -65,11 +65,7 @@ def power(
     record.check_plan(full_plan)
     if len(variants) < 2:
         raise InputError("Power is about telling models apart. Name two, as in gcm-sw,gcm-mw.")
-    if not 1 / len(variants) < share <= 1:
-        raise InputError(
-            f"share must be above {1 / len(variants):.2g}, for the true model to be the most "
-            f"common, and at most 1, not {share:g}."
-        )
+    _check_share(share, len(variants))
     if not (full := on_designs.training_length(loaded)):
         raise InputError(f"{design} has no trials with feedback, so no model learns anything.")
     sizes = _sizes("participants", participants, _PARTICIPANTS, _MOST_PARTICIPANTS)
@@ -78,6 +74,7 @@ def power(
     loaded, n_conditions = on_designs.lengthened(loaded, lengths[-1]), len(loaded.conditions)
     truths = make_truths(variants, true or {}, typical=True)
     groups = _separable(loaded, truths, lengths[-1], seed)
+    _check_share(share, len(groups))
     distinct = [it for it in truths if it.variant.label in {labels[0] for labels in groups}]
     learners = math.ceil(learners / n_conditions) * n_conditions
     job = "power", loaded.conditions, distinct, learners, lengths, seed
@@ -85,8 +82,9 @@ def power(
         found = on_designs.try_design(loaded, distinct, learners, lengths, seed, workers)
         scores = tables_of(found)[0]
     table = pd.DataFrame(_chances(scores, groups, n_conditions, sizes, share, seed))
+    has_criterion = any(it.criterion for spec in loaded.conditions.values() for it in spec.phases)
     conclusion = [
-        *findings(table, full, share, learners),
+        *findings(table, full, share, learners, scores if has_criterion else None),
         *record.sameness(groups),
         *record.failures(scores),
         record.assumptions(distinct, fitted=False),
@@ -105,6 +103,14 @@ def power(
         scores=record.marked(scores, "true_model"),
         manifest=record.manifest_of(Power, full_plan, truths, settings),
     )
+
+
+def _check_share(share: float, n_models: int) -> None:
+    if not 1 / n_models < share <= 1:
+        raise InputError(
+            f"share must be above {1 / n_models:.2g}, for the true model to be the most common of "
+            f"{n_models} distinct ones, and at most 1, not {share:g}."
+        )
 
 
 def _sizes(
@@ -137,7 +143,8 @@ def _separable(design: Design, truths: Sequence[Truth], length: int, seed: int) 
         "With one two-option question, gcm-sw and gcm-mw learn the same weights. Ask several "
         "questions, or offer three or more options, as the design overlap does."
         if is_one_choice and {"gcm-sw", "gcm-mw"} <= names
-        else "Change the design, or the models' settings."
+        else f"That is with {count(length, 'training trial')}. Try more, or change the design or "
+        "the models' settings."
     )
     raise InputError(
         f"{design.source} cannot separate {listing(groups[0])}: on it they are the same model, "

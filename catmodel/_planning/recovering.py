@@ -16,7 +16,7 @@ from catmodel._models.registry import ModelName
 from catmodel._planning import on_designs, on_results, record, recovery_tables
 from catmodel._planning.learners import distinct_models, tables_of
 from catmodel._planning.truths import make_truths
-from catmodel._results.folder import load_results
+from catmodel._results.folder import MANIFEST, load_results
 from catmodel._results.results import Results, fingerprint
 from catmodel._results.studies import Recovery
 from catmodel._simulation.responses import check_seed
@@ -53,7 +53,7 @@ def recover(
     record.check_learners("learners", learners)
     check_seed(seed)
     source = design_or_results
-    if not isinstance(source, Results) and names_a_design(source):
+    if not isinstance(source, Results) and is_design(source):
         design = load_design(source)
         full_plan, variants = make_plan(plan, models, fixed or {}, free)
         record.check_plan(full_plan)
@@ -87,6 +87,24 @@ def recover(
     settings = {"learners": scores["learner"].nunique(), "seed": seed, "conclusion": conclusion}
     manifest = record.manifest_of(Recovery, full_plan, truths, origin | settings)
     return Recovery(**tables, manifest=manifest)
+
+
+def is_design(source: str | PathLike[str]) -> bool:
+    """As opposed to a results folder. Refuses what could be either, or neither."""
+    path = Path(source)
+    if not names_a_design(source):
+        if path.is_file():
+            raise InputError(
+                f"{source} is neither a design nor a results folder. If it is a trial table, fit "
+                "it first, and give the folder of results."
+            )
+        return False
+    if (path / MANIFEST).is_file():
+        raise InputError(
+            f"{source} names both a design and a results folder. For the results, write "
+            f"./{source}. For the design, run this in another folder."
+        )
+    return True
 
 
 def _summarise(

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
+from statsmodels.stats.proportion import proportion_confint
 
-from catmodel._comparison.standing import TIE
+from catmodel._comparison.standing import ALPHA, TIE
 from catmodel._comparison.values import with_value_names, without_mirrors
 from catmodel._fitting.one_fit import NOT_IDENTIFIED, ON_A_BOUND
 from catmodel._planning.learners import WHICH
@@ -14,6 +16,7 @@ from catmodel._words import listing
 
 _GOOD, _POOR, _TRADING = 0.8, 0.5, 0.5
 _RELIABLE = 0.8
+_FEWEST_TRUE_VALUES = 5
 _SUMMARY = "n rank_correlation median_error median_absolute_error on_a_bound not_identified"
 
 
@@ -27,7 +30,9 @@ def parameter_recovery(estimates: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for which, own in estimates.groupby(["model", *WHICH], sort=False):
         error = own["estimate"] - own["true"]
-        agreement = _rank_correlation(own["true"].round(12), own["estimate"])
+        true = own["true"].round(12)
+        varies = true.nunique() >= _FEWEST_TRUE_VALUES
+        agreement = _rank_correlation(true, own["estimate"]) if varies else np.nan
         doubtful = [(own["note"] == note).mean() for note in (ON_A_BOUND, NOT_IDENTIFIED)]
         rows.append((*which, len(own), agreement, error.median(), error.abs().median(), *doubtful))
     return pd.DataFrame(rows, columns=["model", *WHICH, *_SUMMARY.split()])
@@ -83,15 +88,18 @@ def model_findings(table: pd.DataFrame, unit: str) -> Iterator[str]:
     if len(weak):
         yield f"One {unit}'s data often miss the true model when that is {listing(weak)}."
     else:
-        yield f"One {unit}'s data pick the true model at least {right.min():.0%} of the time."
+        yield f"One {unit}'s data usually pick the true model."
     rates = (f"{rate:.0%} of {model}" for model, rate in right.items())
     wrong = table[~is_right].nlargest(1, "confusion").iloc[0]
     slip = (
         f" The commonest mistake is to take {wrong['true_model']} for {wrong['chosen_model']} "
         f"({wrong['confusion']:.0%})."
     )
+    n_learners = round(table.loc[table["true_model"] == right.idxmin(), "n"].sum())
+    low, high = proportion_confint(right.min() * n_learners, n_learners, ALPHA, "wilson")
     yield (
-        f"By BIC, the true model was picked for {listing(rates, most=100)} learners."
+        f"By BIC, the true model was picked for {listing(rates, most=100)} learners. With "
+        f"{n_learners:,} of each, the lowest rate has a 95% interval of {low:.0%} to {high:.0%}."
         + (slip if wrong["n"] else "")
     )
 
@@ -111,14 +119,20 @@ def parameter_findings(summary: pd.DataFrame, trading: pd.DataFrame) -> Iterator
             if which.any()
         ]
         yield f"{model} recovers {'; '.join(parts)}, by rank correlation with the true values."
-    strong = trading[trading["correlation"].abs() > _TRADING]
-    for model, pairs in strong.groupby("model", sort=False):
+    for model, pairs in _strong(trading).groupby("model", sort=False):
         named = [
             f"{it.parameter} and {it.other} ({it.correlation:.2f})" for it in pairs.itertuples()
         ]
         yield f"In {model} these trade off, so their errors go together: {'; '.join(named[:4])}."
     if varied.empty and len(summary):
         yield (
-            "The true parameters did not vary, so the table gives only the estimates' errors. For "
-            "correlations, give a range, as in --true scale=3..20."
+            "The true parameters did not vary enough for correlations, so the table gives only the "
+            "estimates' errors. Give a range, as in --true scale=3..20."
         )
+
+
+def _strong(trading: pd.DataFrame) -> pd.DataFrame:
+    """Large, and beyond chance among so many pairs, by Fisher's z and Bonferroni's correction."""
+    z = norm.isf(ALPHA / 2 / max(len(trading), 1))
+    by_chance = np.tanh(z * np.sqrt(1.06 / (trading["n"].astype(float) - 3).clip(lower=1e-9)))
+    return trading[trading["correlation"].abs().gt(np.maximum(by_chance, _TRADING))]

@@ -35,10 +35,11 @@ def hierarchy_section(results: Results) -> Iterator[Section]:
     if len(differences):
         differences = with_value_names(without_mirrors(differences))
         clear = differences[(differences["low"] > 0) | (differences["high"] < 0)]
+        n_tested = int(differences["low"].count())
         text.append(
-            f"Of {count(len(differences), 'difference')} between conditions, {len(clear):,} "
-            f"{'has' if len(clear) == 1 else 'have'} a 95% interval that excludes 0. By chance "
-            f"alone, about {len(differences) / 20:.1f} would."
+            f"Of {count(n_tested, 'difference')} between conditions that could be estimated, "
+            f"{len(clear):,} {'has' if len(clear) == 1 else 'have'} a 95% interval that excludes "
+            f"0. By chance alone, about {n_tested / 20:.1f} would."
         )
         points = [_difference(row) for _, row in clear.head(_MOST_NAMED).iterrows()]
         points += ["The table has the rest."] * (len(clear) > _MOST_NAMED)

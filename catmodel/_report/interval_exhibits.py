@@ -37,9 +37,9 @@ def interval_section(results: Results) -> Iterator[Section]:
     summary = summary.reset_index().rename(columns={"name": "parameter"})
     text = [
         "An interval holds the values that a fit's data cannot rule out, with the other parameters "
-        "free to make up for them. One that reaches a bound gives only an upper or a lower limit. "
-        "Where the data rule out neither bound, the parameter is not identified: it has no "
-        "interval, and its estimate means nothing."
+        "free, within their bounds, to make up for them. One that reaches a bound gives only an "
+        "upper or a lower limit. Where the data rule out neither bound, the parameter is not "
+        "identified: it has no interval, and its estimate means nothing."
     ]
     unknown = summary[summary["not_identified"] > _OFTEN]
     for model, rows in unknown.groupby("model", sort=False):

@@ -99,7 +99,8 @@ def _inference(results: Results) -> Iterator[str]:
 
 
 def _data(results: Results) -> Iterator[str]:
-    frame, analysed = results.trials.frame, results.scores.drop_duplicates(RUN)
+    frame = results.trials.frame
+    analysed = results.scores[results.scores["n_responses"] > 0].drop_duplicates(RUN)
     missed = int((frame["response"] == "").sum())
     unscored = int((~frame["scored"] & (frame["response"] != "")).sum())
     yield (

@@ -73,8 +73,9 @@ def _recovery(study: Recovery) -> Iterator[Chart | Table]:
             "trade-offs",
             "The strongest trade-offs",
             "Rank correlations between the errors of two estimates. Near 1 or −1, one parameter "
-            "can stand in for the other, and neither should be read alone. The file trade_offs.csv "
-            "has every pair.",
+            "can stand in for the other, and neither should be read alone. With few learners some "
+            "are large by chance, so trust those that the text names. The file trade_offs.csv has "
+            "every pair.",
             strongest,
             {
                 "model": ("Model", TEXT),

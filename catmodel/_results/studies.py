@@ -23,7 +23,10 @@ FORMAT_VERSION = 1
 # Their usual folders. Inside a results folder, these become sections of its report.
 RECOVERY, POWER = "recovery", "power"
 ENOUGH_POWER = 0.8
-_TEXT_COLUMNS = [*TEXT_COLUMNS, "true_model", "chosen_model", "learner", "simulated"]
+_TEXT_COLUMNS = [
+    *(name for name in TEXT_COLUMNS if name != "trials"),  # a range in results, and here a number
+    *["true_model", "chosen_model", "learner", "simulated"],
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -147,3 +147,12 @@ def test_the_effect_of_exclusions_on_the_conclusion_is_told(study):
     assert last_words(reversed_) == (
         f"{opening} changes the conclusion. With nothing excluded: gcm-nw fits best."
     )
+
+
+def test_rivals_that_swap_places_behind_the_winner_change_no_conclusion(study):
+    results = catmodel.fit(study, plan={"exclude": [{"reason": "start", "trials": 1}]})
+    near, far, best = [-49, -55, -51], [-49, -56, -52], [-50, -52, -51]
+    one, other = (with_scores(results, nw=a, sw=b, mw=best) for a, b in [(near, far), (far, near)])
+    words = catmodel.compare(replace(one, scores_without_exclusions=other.scores)).conclusion
+    assert "over gcm-nw and gcm-sw is not reliable" in words[0]
+    assert "does not change the conclusion" in words[-1]

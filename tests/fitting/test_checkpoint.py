@@ -47,7 +47,7 @@ def test_saved_fits_are_the_same_fits(study, results, tmp_path):
 def test_only_the_same_job_resumes_and_another_destroys_nothing(fitted_anew, monkeypatch):
     assert fitted_anew() == EVERYONE
     assert fitted_anew() == set()
-    assert fitted_anew(fixed={"lean": 0.3}) == EVERYONE
+    assert fitted_anew(fixed={"lean": 0.01}) == EVERYONE
     assert fitted_anew(by="all") == EVERYONE
     one_response_changed = Path("people.csv").read_text().replace("A,B", "A,A", 1)
     assert fitted_anew(write("other.csv", one_response_changed)) == EVERYONE

@@ -84,6 +84,7 @@ def test_results_with_every_inference_open_whole_and_give_a_report():
         texts = old.select_dtypes(exclude=["float", "bool"]).drop(columns="note", errors="ignore")
         pd.testing.assert_frame_equal(new[texts.columns], texts)
     page = catmodel.write_report("inference").read_text(encoding="utf-8")
+    assert "9 training trials" in page
     assert "<h2>Recovery</h2>" in page
     assert "<h2>Power</h2>" in page
 

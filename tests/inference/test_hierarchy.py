@@ -79,6 +79,17 @@ def test_a_participants_repeated_runs_are_not_taken_for_more_people():
     assert widths[1] == pytest.approx(widths[0], rel=0.2)
 
 
+@pytest.mark.parametrize("n_few", [1, 2])
+def test_nor_are_they_in_a_condition_of_very_few_people(n_few):
+    once = choosers(logistic_normal(0, 8 + n_few, seed=3))
+    once["condition"] = np.where(once["participant"] < f"p{n_few}", "few", "many")
+    single, repeated = (
+        catmodel.fit(it, "guess", hierarchical=True).group_parameters.eval("high - low")
+        for it in (once, [once.assign(problem=at) for at in range(2)])
+    )
+    np.testing.assert_allclose(repeated, single, rtol=0.2)
+
+
 def test_no_option_is_favoured_by_coming_first():
     draw = np.random.default_rng(0)
     counts = draw.multinomial(24, draw.dirichlet([6, 3, 2], 12))

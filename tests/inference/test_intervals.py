@@ -7,6 +7,7 @@ from scipy.stats import binom, chi2
 
 import catmodel
 from analysis.inference.intervals import with_truth
+from catmodel._inference.profiles import Top, limit
 from tests import strategies
 from tests.helpers import refusal
 
@@ -46,8 +47,8 @@ def test_fixing_a_parameter_at_a_limit_costs_what_the_test_allows(one, model, na
     results = catmodel.fit(one, model, fixed=fixed, intervals=True)
     row = results.parameters.set_index("parameter").loc[name]
     assert row["note"] == ""
-    for limit in row[["low", "high"]]:
-        held = catmodel.fit(one, model, fixed=fixed | {name: limit})
+    for end in row[["low", "high"]]:
+        held = catmodel.fit(one, model, fixed=fixed | {name: end})
         loss = results.fits["log_likelihood"].item() - held.fits["log_likelihood"].item()
         assert loss == pytest.approx(DROP, abs=0.03)
 
@@ -76,6 +77,19 @@ def test_a_one_sided_interval_ends_on_the_bound_and_says_so():
     found = catmodel.fit(chooser({"A": 60, "B": 1}), "guess", intervals=True).parameters
     assert list(found["note"]) == ["interval reaches a bound"] * 2
     assert found["high"][0] == pytest.approx(1 / (1 + np.exp(-5)))
+
+
+def test_a_ridge_that_the_search_misses_is_followed_to_the_bound():
+    class Ridge:
+        peak, scanned = Top(0.0, 0.0, np.empty(0)), np.array([1.0, 2.0])
+
+        def nearby(self, at, start):
+            return Top(at, -1.0 if abs(at - start.at) <= 1 else -9.0, np.empty(0))
+
+        def anywhere(self, at):
+            return Top(at, -9.0, np.empty(0))
+
+    assert limit(Ridge(), 3.0) == 3.0
 
 
 def test_a_stepped_model_is_bootstrapped(one):

@@ -72,6 +72,7 @@ def test_a_share_mixes_in_the_rivals_and_people_take_the_conditions_in_turn():
 def test_shorter_training_keeps_the_transfer_test():
     found = catmodel.power("five-four", "gcm-nw,guess", participants=1, trials=5, learners=10)
     assert set(found.scores["n_responses"]) == {5 + 48}
+    assert "gave 53 responses with up to 5 trials" in str(found)
 
 
 def test_a_design_that_cannot_separate_the_models_is_refused_before_any_long_work():
@@ -87,6 +88,8 @@ def test_a_design_that_cannot_separate_the_models_is_refused_before_any_long_wor
     [
         ({"models": "gcm-sw"}, "Name two"),
         ({"share": 80}, "at most 1"),
+        ({"design": "shj", "models": [*PAIR, "guess"], "share": 0.4}, "above 0.5"),
+        ({"trials": 2}, "with 2 training trials"),
         ({"participants": [0, 10]}, "from 1 to 1,000"),
         ({"participants": 2.5}, "whole numbers"),
         ({"trials": 10**6}, "from 1 to 20,000"),

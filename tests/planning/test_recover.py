@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import catmodel
+from catmodel._planning.recovery_tables import parameter_findings, parameter_recovery
 from tests.helpers import ROOT, refusal
 
 PAIR = ["gcm-sw", "gcm-mw"]
@@ -106,5 +107,20 @@ def test_bad_input_is_refused_with_its_remedy(arguments, message):
     assert message in refusal(catmodel.recover, "overlap", PAIR, **arguments)
 
 
-def test_a_trial_table_is_no_source():
-    assert "holds no results" in refusal(catmodel.recover, ROOT / "tests/formats/v1/trials.csv")
+def test_a_source_that_is_neither_or_both_is_refused(results, in_tmp):
+    assert "fit it first" in refusal(catmodel.recover, ROOT / "tests/formats/v1/trials.csv")
+    catmodel.save_results(results, "overlap", report=False)
+    assert "write ./overlap" in refusal(catmodel.recover, "overlap")
+
+
+@pytest.mark.parametrize(("n", "is_named"), [(10, False), (100, True)])
+def test_a_trade_off_is_named_only_beyond_chance(found, n, is_named):
+    pairs = found.trade_offs.assign(n=n, correlation=-0.7)
+    assert (
+        "trade off" in " ".join(parameter_findings(found.parameter_recovery, pairs))
+    ) is is_named
+
+
+def test_two_true_values_give_no_correlation(found):
+    two = found.estimates.assign(true=found.estimates["true"] > 8).astype({"true": float})
+    assert parameter_recovery(two)["rank_correlation"].isna().all()

@@ -86,7 +86,7 @@ def test_what_is_no_results_folder_is_never_replaced(results, in_tmp, folder, me
 
 
 def fail_with(error):
-    def render(results, folder):
+    def render(results, studies, folder):
         write(folder / "report.html", "half a page")
         raise error
 

@@ -15,6 +15,7 @@ from catmodel._trials.runs import Floats
 _MEAN_PRIOR, _SPREAD_PRIOR = 1 / 2, 1 / 4
 # How far one step may go, since the samples say little beyond: in spreads, and in log spread.
 _MEAN_STRIDE, _SPREAD_STRIDE = 1.5, 0.6
+_FEWEST_CLUSTERS = 10
 
 
 def normal_of(member: Member, vector: Floats) -> tuple[Floats, Floats]:
@@ -81,7 +82,7 @@ class Group:
         A participant's several fits are not independent, and then it is the clustered sandwich.
         """
         prior = np.diag(self._prior(vector)[2])
-        information = np.zeros(prior.shape)
+        information, n_fits = np.zeros(prior.shape), np.zeros(len(vector))
         by_person: dict[str, Floats] = defaultdict(lambda: np.zeros(len(vector)))
         for member, sample in zip(self.layout.members, self.samples, strict=True):
             mean, spread = normal_of(member, vector)
@@ -95,13 +96,22 @@ class Group:
             at = np.append(member.means, member.spreads)
             np.add.at(information, np.ix_(at, at), complete - missing)
             np.add.at(by_person[member.task.runs[0].participant], at, expected)
+            n_fits[at] += 1
         # Sampling noise can leave a direction with less than no information.
         sizes, directions = np.linalg.eigh(information)
         information = (directions * sizes.clip(min=0)) @ directions.T
         covariance = np.linalg.inv(information + prior)
-        if (n_people := len(by_person)) == len(self.samples):
+        if len(by_person) == len(self.samples):
             return np.asarray(covariance, dtype=float)
         scores = np.array(list(by_person.values()))
-        scatter = scores.T @ scores * n_people / (n_people - 1)
-        clustered = covariance @ (scatter + prior) @ covariance
-        return np.asarray(clustered, dtype=float)
+        n_people = np.count_nonzero(scores, axis=0).clip(min=1)
+        scores *= np.sqrt(n_people / (n_people - 1).clip(min=1))
+        clustered = covariance @ (scores.T @ scores + prior) @ covariance
+        # A few people's scores say little of their own scatter, so there all their fits count once.
+        variances = np.where(
+            n_people < _FEWEST_CLUSTERS,
+            covariance.diagonal() * n_fits / n_people,
+            np.maximum(covariance.diagonal(), clustered.diagonal()),
+        )
+        stretch = np.sqrt(variances / clustered.diagonal())
+        return np.asarray(clustered * np.outer(stretch, stretch), dtype=float)

@@ -7,11 +7,13 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 import catmodel
+from catmodel._cli.app import app
 from catmodel._designs.presentation import Display, Responses, Timing, Wording
 from catmodel._screens.appearance import PAINTERS
-from tests.helpers import ROOT, command, write
+from tests.helpers import ROOT, write
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
@@ -22,9 +24,10 @@ def examples(page, language):
 
 
 def run_commands(page):
+    """In this process, since a new one would spend most of its time on imports."""
     for line in "".join(examples(page, "sh")).splitlines():
-        done = command(*shlex.split(line)[1:])
-        assert done.returncode == 0, done.stderr
+        done = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
+        assert done.exit_code == 0, done.output
 
 
 def test_trial_table_page():

@@ -5,7 +5,6 @@ from os import PathLike
 from pathlib import Path
 
 from catmodel._files.safe_writing import replace_folder, staging_folder
-from catmodel._report.rendering import render_report, render_study
 from catmodel._results.folder import FIGURES, REPORT, load_results, results_folder
 from catmodel._results.results import Results, fingerprint
 from catmodel._results.studies import (
@@ -54,6 +53,9 @@ def write_report(folder: str | PathLike[str]) -> Path:
 
 
 def _add_report(results: Results | Study, folder: Path, home: Path) -> None:
+    # Not at the top, so that saving tables alone does not wait for matplotlib.
+    from catmodel._report.rendering import render_report, render_study
+
     with staging_folder(folder / REPORT) as staging:
         if isinstance(results, Results):
             render_report(results, list(_studies_of(results, home)), staging)

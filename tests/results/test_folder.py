@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import catmodel
-from catmodel._report import saving
+from catmodel._report import rendering
 from tests.helpers import SMALL, refusal, write
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -96,7 +96,7 @@ def fail_with(error):
 def test_an_interrupted_save_leaves_the_old_folder_as_it_was(results, in_tmp, monkeypatch):
     catmodel.save_results(results, "out", report=False)
     before = contents(in_tmp / "out")
-    monkeypatch.setattr(saving, "render_report", fail_with(KeyboardInterrupt()))
+    monkeypatch.setattr(rendering, "render_report", fail_with(KeyboardInterrupt()))
     for folder in ("out", "new"):
         with pytest.raises(KeyboardInterrupt):
             catmodel.save_results(results, folder, overwrite=True)
@@ -105,7 +105,7 @@ def test_an_interrupted_save_leaves_the_old_folder_as_it_was(results, in_tmp, mo
 
 
 def test_a_failed_report_does_not_cost_the_fits(results, in_tmp, monkeypatch):
-    monkeypatch.setattr(saving, "render_report", fail_with(RuntimeError()))
+    monkeypatch.setattr(rendering, "render_report", fail_with(RuntimeError()))
     with pytest.raises(RuntimeError, match="the fits are saved in out"):
         catmodel.save_results(results, "out")
     assert len(catmodel.load_results("out").fits) == 12

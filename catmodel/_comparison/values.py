@@ -11,6 +11,15 @@ def without_mirrors(values: pd.DataFrame) -> pd.DataFrame:
     return values[(members.transform("nunique") != 2) | (member != members.transform("first"))]
 
 
+def with_sizes_apart(values: pd.DataFrame, fit: list[str]) -> pd.DataFrame:
+    """Renames a question whose number of options differs between fits, whose shares then do too."""
+    n_options = values.groupby([*fit, "parameter", "question"])["option"].transform("size")
+    n_options = n_options.where(values["option"] != "")
+    differs = n_options.groupby(values["question"]).transform("nunique").gt(1) & n_options.notna()
+    apart = values["question"] + ", " + n_options.astype("Int64").astype(str) + " options"
+    return values.assign(question=values["question"].mask(differs, apart))
+
+
 def with_value_names(values: pd.DataFrame) -> pd.DataFrame:
     """Adds `name`, such as scale, bias to yes (q1) or weights of size."""
     name = values["parameter"]

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from catmodel._comparison.standing import joint_name
+from catmodel._comparison.values import with_sizes_apart
 from catmodel._designs.loading import load_design, names_a_design
 from catmodel._errors import InputError
 from catmodel._fitting.plan import make_plan
@@ -111,6 +112,7 @@ def _summarise(
     scores: pd.DataFrame, estimates: pd.DataFrame, unit: str | None
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     groups = distinct_models(scores)
+    estimates = with_sizes_apart(estimates, ["model", "learner", "fit"])
     confusion = recovery_tables.confusion(scores, {it[0]: joint_name(it) for it in groups})
     summary = recovery_tables.parameter_recovery(estimates)
     trade_offs = recovery_tables.trade_offs(estimates)

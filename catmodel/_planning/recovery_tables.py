@@ -28,7 +28,8 @@ def _rank_correlation(first: "pd.Series[float]", second: "pd.Series[float]") -> 
 
 def parameter_recovery(estimates: pd.DataFrame) -> pd.DataFrame:
     rows = []
-    for which, own in estimates.groupby(["model", *WHICH], sort=False):
+    by_model = estimates.iloc[estimates["model"].factorize()[0].argsort(kind="stable")]
+    for which, own in by_model.groupby(["model", *WHICH], sort=False):
         error = own["estimate"] - own["true"]
         true = own["true"].round(12)
         varies = true.nunique() >= _FEWEST_TRUE_VALUES
@@ -86,7 +87,8 @@ def model_findings(table: pd.DataFrame, unit: str) -> Iterator[str]:
         return
     weak = right.index[right < _RELIABLE]
     if len(weak):
-        yield f"One {unit}'s data often miss the true model when that is {listing(weak)}."
+        missed = listing(weak, last="or")
+        yield f"One {unit}'s data often miss the true model when that is {missed}."
     else:
         yield f"One {unit}'s data usually pick the true model."
     rates = (f"{rate:.0%} of {model}" for model, rate in right.items())

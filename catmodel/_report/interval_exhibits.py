@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from catmodel._comparison.values import with_value_names, without_mirrors
+from catmodel._comparison.values import with_sizes_apart, with_value_names, without_mirrors
 from catmodel._fitting.one_fit import FIXED, NOT_IDENTIFIED
 from catmodel._report import style
 from catmodel._report.style import Chart, Section
@@ -21,7 +21,7 @@ def interval_section(results: Results) -> Iterator[Section]:
     free = results.parameters[results.parameters["note"] != FIXED]
     if not results.manifest["plan"].get("intervals") or free.empty:
         return
-    values = with_value_names(without_mirrors(free))
+    values = with_value_names(without_mirrors(with_sizes_apart(free, ["fit"])))
     values = values.assign(
         is_unknown=values["note"] == NOT_IDENTIFIED,
         is_open=~values["note"].isin(["", NOT_IDENTIFIED]),
@@ -34,6 +34,7 @@ def interval_section(results: Results) -> Iterator[Section]:
         one_sided=("is_open", "mean"),
         not_identified=("is_unknown", "mean"),
     )
+    summary = summary.loc[values["model"].unique()]  # each model's rows together
     summary = summary.reset_index().rename(columns={"name": "parameter"})
     text = [
         "An interval holds the values that a fit's data cannot rule out, with the other parameters "

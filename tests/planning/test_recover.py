@@ -124,3 +124,22 @@ def test_a_trade_off_is_named_only_beyond_chance(found, n, is_named):
 def test_two_true_values_give_no_correlation(found):
     two = found.estimates.assign(true=found.estimates["true"] > 8).astype({"true": float})
     assert parameter_recovery(two)["rank_correlation"].isna().all()
+
+
+def test_shares_of_two_options_are_not_pooled_with_shares_of_four():
+    people = [
+        pd.DataFrame({"trial": range(12), "category": np.resize(list(options), 12)})
+        .assign(participant=options, condition=options, attr_x=0)
+        .assign(response=lambda rows: rows["category"])
+        for options in ("AB", "ABCD")
+    ]
+    found = catmodel.recover(catmodel.fit(people, "guess"), learners=10).parameter_recovery
+    assert list(found["question"]) == ["category, 2 options"] * 2 + ["category, 4 options"] * 4
+    assert found["rank_correlation"].isna().all()
+
+
+def test_a_model_with_nothing_to_fit_is_still_told_from_another():
+    fixed = {"bias": "equal", "scale": 9, "background": 0.1}
+    found = catmodel.recover("overlap", "gcm-mw,guess", fixed=fixed, learners=10)
+    assert found.estimates.empty
+    assert list(found.confusion["confusion"]) == [1, 0, 0, 1]

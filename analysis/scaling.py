@@ -19,10 +19,10 @@ import psutil
 import catmodel
 
 LEARNER = {"scale": 10, "background": 0.2}
-PARTICIPANTS = (100, 1_000, 10_000)
+PARTICIPANTS, MOST_WITH_REPORT = (2, 100, 1_000, 10_000), 1_000
 BLOCKS, TRIALS_IN_A_BLOCK, LONG_RUNS = (6, 60, 600), 32, 4
 DISTINCT_STIMULI, DISTINCT_ATTRIBUTES = 10_000, 5
-_SECONDS_BETWEEN_SAMPLES = 0.05
+_SECONDS_BETWEEN_SAMPLES = 0.1
 
 
 class Cost(NamedTuple):
@@ -34,10 +34,10 @@ class Cost(NamedTuple):
         return f"{self.cpu:.1f} s CPU, {self.wall:.1f} s wall, {self.peak_bytes / 1e9:.2f} GB"
 
 
-def cost_of_fitting(table: Path) -> Cost:
-    """Of the whole command, with its default models and its report, over all its processes."""
+def cost_of_fitting(table: Path, *options: str) -> Cost:
+    """Of the whole command, with its default models, over all its processes."""
     out = table.with_name("results")
-    command = [sys.executable, "-m", "catmodel", "fit", table, "--out", out]
+    command = [sys.executable, "-m", "catmodel", "fit", table, "--out", out, *options]
     cpu, wall, peak = _cpu_of_children(), time.monotonic(), 0
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(command, stdout=log, stderr=log)
@@ -59,12 +59,12 @@ def _cpu_of_children() -> float:
 
 
 def _resident_bytes(process: psutil.Process) -> int:
-    """Libraries that processes share count once for each, so this errs upwards."""
+    """Libraries that the processes share count once (PSS, which only Linux has)."""
     total = 0
     with suppress(psutil.NoSuchProcess):
         for member in [process, *process.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
-                total += member.memory_info().rss
+                total += member.memory_full_info().pss
     return total
 
 
@@ -77,11 +77,12 @@ def overlap_table(n_people: int, folder: Path) -> Path:
 
 
 def participants(folder: Path) -> None:
-    cost_of_fitting(overlap_table(2, folder))  # compiles the kernels
-    print(f"Start-up and report, with 2 participants: {cost_of_fitting(overlap_table(2, folder))}")
+    cost_of_fitting(overlap_table(2, folder), "--no-report")  # compiles the kernels
     for n_people in PARTICIPANTS:
-        cost = cost_of_fitting(overlap_table(n_people, folder))
-        print(f"{n_people:,} participants: {cost}; {1000 * cost.cpu / n_people:.0f} ms each")
+        table = overlap_table(n_people, folder)
+        print(f"{n_people:,} participants: {cost_of_fitting(table, '--no-report')}")
+        if n_people <= MOST_WITH_REPORT:
+            print(f"  with the report: {cost_of_fitting(table)}")
 
 
 def trials(folder: Path) -> None:

@@ -113,7 +113,8 @@ def _verdict(standing: Standing) -> str:
 def _cannot_separate_sw_from_mw(results: Results, standing: Standing) -> bool:
     """Whether both were fitted, and each of these runs asks one question with two options."""
     models = {entry["model"] for entry in results.manifest["plan"]["models"]}
-    rows = results.trials.frame.merge(standing.scores[RUN].drop_duplicates())
+    asked = results.trials.frame.groupby(list({*RUN, *OPTION_SCOPE})).size().index.to_frame(False)
+    rows = asked.merge(standing.scores[RUN].drop_duplicates())
     scopes = rows[OPTION_SCOPE].drop_duplicates().itertuples(index=False, name=None)
     return (
         {"gcm-sw", "gcm-mw"} <= models

@@ -11,8 +11,9 @@ from catmodel._errors import InputError
 from catmodel._fitting.likelihood import Likelihood
 from catmodel._fitting.search import Optimum, has_effect, maximise
 from catmodel._fitting.space import SearchSpace
-from catmodel._models.interface import OptionShares, Prediction, Shares
+from catmodel._models.interface import OptionShares, Shares
 from catmodel._models.variant import Variant
+from catmodel._simulation.kept import KeptPrediction
 from catmodel._trials.runs import Floats, Run
 
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
@@ -37,7 +38,7 @@ class Fit:
     estimates: Sequence[Estimate] = ()
     # One of each per run.
     log_likelihoods: Sequence[float] = ()
-    predictions: Sequence[Prediction] = ()
+    predictions: Sequence[KeptPrediction] = ()
     # The optimum, in the search's coordinates.
     point: Floats = field(default_factory=lambda: np.empty(0))
 
@@ -59,7 +60,7 @@ def fit_runs(variant: Variant, runs: Sequence[Run]) -> Fit:
                 n_parameters,
                 list(_estimates(likelihood, best)),
                 [learner.log_likelihood(own)[0] for learner, own in fitted],
-                [learner.predict(own) for learner, own in fitted],
+                [KeptPrediction.of(learner.predict(own)) for learner, own in fitted],
                 best.point,
             )
     except (InputError, ArithmeticError, MemoryError) as error:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from catmodel._fitting.many_fits import Task
-from catmodel._fitting.one_fit import Fit
-from catmodel._simulation.predicting import prediction_columns, prediction_frame
+from catmodel._fitting.one_fit import Estimate, Fit
+from catmodel._simulation.kept import PredictionPieces
 
 Done = Sequence[tuple[Task, Fit]]
 
@@ -51,25 +51,25 @@ def fits_table(done: Done, by: str) -> pd.DataFrame:
 
 def parameters_table(done: Done, by: str) -> pd.DataFrame:
     rows = [
-        {"fit": number, **_identity(task, by), **estimate._asdict()}
+        (number, *whose, *estimate)
         for number, (task, fit) in enumerate(done, start=1)
+        for whose in [_identity(task, by).values()]
         for estimate in fit.estimates
     ]
+    columns = ["fit", "participant", "problem", "condition", "model", *Estimate._fields]
     header = (
         "fit participant problem model parameter question option attribute estimate low high note"
     )
-    return pd.DataFrame(rows, columns=header.split())
+    return pd.DataFrame(rows, columns=columns).reindex(columns=header.split())
 
 
-def predictions_table(done: Done) -> pd.DataFrame:
-    frames = [
-        prediction_frame(run, task.variant.label, prediction)
+def prediction_pieces(done: Done) -> PredictionPieces:
+    by_run = [
+        (run, task.variant.label, prediction)
         for task, fit in done
         for run, prediction in zip(task.runs, fit.predictions, strict=False)
     ]
-    if not frames:
-        return pd.DataFrame(columns=prediction_columns(done[0][0].runs[0]))
-    return pd.concat(frames, ignore_index=True)
+    return PredictionPieces(done[0][0].runs[0], by_run)
 
 
 def scores_table(done: Done) -> pd.DataFrame:

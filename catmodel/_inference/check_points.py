@@ -1,6 +1,6 @@
 """What the predictive checks measure: the points, and each row's part in them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,26 +31,23 @@ def points_of(frame: pd.DataFrame, runs: Collection[Run]) -> Points:
     is_scored = np.zeros(len(frame), dtype=bool)
     for run in runs:
         is_scored[run.table_row] = run.scored
-    rows = frame[[*RUN, "question", "feedback"]].assign(
-        condition=named_conditions(frame["condition"]),
-        position=frame.groupby(RUN)["trial"].rank(method="dense").astype(int),
-        stimulus=stimulus_names(frame),
+    # As categories, the many copies of the text take a tenth of the memory.
+    rows = frame[[*RUN, "question"]].astype("category")
+    rows = rows.assign(
+        feedback=frame["feedback"],
+        condition=named_conditions(frame["condition"]).astype("category"),
+        position=frame["trial"].groupby([rows[it] for it in RUN]).rank("dense").astype("int32"),
+        stimulus=stimulus_names(frame).astype("category"),
         follows_a_response=(frame["response"] != "")
-        .groupby([frame[name] for name in [*RUN, "question"]])
+        .groupby([rows[name] for name in rows])
         .shift(fill_value=False),
+        trials=frame["feedback"].map({True: WITH_FEEDBACK, False: TEST}).astype("category"),
     )
     rows = rows.reset_index(drop=True)[is_scored]
-    rows["trials"] = rows["feedback"].map({True: WITH_FEEDBACK, False: TEST})
-    n_stimuli = rows.groupby([*PANEL, "trials"])["stimulus"].transform("nunique")
-    checks = {
-        CURVE: (with_bins(rows[rows["feedback"]]), ["first_trial", "last_trial"]),
-        STIMULUS: (rows[n_stimuli <= MOST_STIMULI], ["trials", "stimulus"]),
-        REPEATS: (rows[rows["follows_a_response"]], []),
-    }
     options = _options(rows, runs)
-    places, weights = np.full((len(frame), len(checks)), NONE), np.zeros((len(frame), len(checks)))
+    places, weights = np.full((len(frame), 3), NONE), np.zeros((len(frame), 3))
     tables: list[pd.DataFrame] = []
-    for at, (check, (own, keys)) in enumerate(checks.items()):
+    for at, (check, own, keys) in enumerate(_checks(rows)):
         groups = own.groupby([*PANEL, *keys])
         point = groups.ngroup().to_numpy()
         table = (
@@ -67,7 +64,15 @@ def points_of(frame: pd.DataFrame, runs: Collection[Run]) -> Points:
         tables.append(table.assign(check=check))
     table = pd.concat(tables, ignore_index=True)[[CHECK, *PANEL, *_COLUMNS]]
     texts = dict.fromkeys([*PANEL, "trials", "stimulus", "option"], str)
-    return Points(table.fillna(dict.fromkeys(texts, "")).astype(texts), places, weights)
+    return Points(table.astype(texts).fillna(dict.fromkeys(texts, "")), places, weights)
+
+
+def _checks(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:
+    """Each with its rows, and what tells a panel's points apart."""
+    yield CURVE, with_bins(rows[rows["feedback"]]), ["first_trial", "last_trial"]
+    has_few = rows.groupby([*PANEL, "trials"])["stimulus"].transform("nunique") <= MOST_STIMULI
+    yield STIMULUS, rows[has_few], ["trials", "stimulus"]
+    yield REPEATS, rows[rows["follows_a_response"]], []
 
 
 def _options(rows: pd.DataFrame, runs: Collection[Run]) -> dict[tuple[str, ...], tuple[str, ...]]:

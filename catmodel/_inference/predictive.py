@@ -19,6 +19,8 @@ from catmodel._trials.runs import NONE, Floats, Integers, Run
 
 N_SIMULATIONS = 200
 _ALPHA = 0.05
+# With thousands of people, the estimates' own noise alone leaves smaller gaps that are reliable.
+_SMALLEST_MISS = 0.01
 # By row and simulation.
 Responses = NDArray[np.int8]
 
@@ -119,6 +121,7 @@ def _bands(points: pd.DataFrame, proportions: Floats) -> pd.DataFrame:
     low, high = np.quantile(simulated, [_ALPHA / 2, 1 - _ALPHA / 2], axis=1)
     human = proportions[:, 0]
     is_misfit = (distance[:, 0] > tolerated) & ((human < low) | (human > high))
+    is_misfit &= np.abs(human - simulated.mean(axis=1)) >= _SMALLEST_MISS
     return points.assign(
         human=human, predicted=simulated.mean(axis=1), low=low, high=high, misfit=is_misfit
     )

@@ -9,7 +9,7 @@ from catmodel._fitting.exclusions import without_excluded
 from catmodel._fitting.manifest import manifest_of
 from catmodel._fitting.many_fits import Task, make_tasks, run_tasks
 from catmodel._fitting.plan import Plan, make_plan
-from catmodel._fitting.tables import fits_table, parameters_table, predictions_table, scores_table
+from catmodel._fitting.tables import fits_table, parameters_table, prediction_pieces, scores_table
 from catmodel._fitting.workers import Progress, Workers, hire
 from catmodel._inference import held_out, intervals
 from catmodel._inference.hierarchy.estimating import FEWEST_PARTICIPANTS, USUAL_ROUNDS
@@ -128,7 +128,7 @@ def _analyse(
         )
     if plan.hierarchical:
         found |= hierarchy_tables(parameters, done, plan.seed, workers)
-    return found | {"predictions": predictions_table(done)}, responsive
+    return found | {"predictions": prediction_pieces(done)}, responsive
 
 
 def _check_group_size(runs: Sequence[Run], plan: Plan) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -12,10 +12,10 @@ from typing import Any
 import pandas as pd
 
 from catmodel._errors import InputError
-from catmodel._files.csv_format import csv_bytes, read_own_csv
+from catmodel._files.csv_format import read_own_csv, write_csv
 from catmodel._files.documents import check_version, json_bytes, read_json
 from catmodel._files.safe_writing import replace_folder, staging_folder
-from catmodel._results.results import FORMAT_VERSION, Results
+from catmodel._results.results import FORMAT_VERSION, Results, table_or_pieces
 from catmodel._trials.reading import read_trials
 from catmodel._trials.session_files import session_doubts
 from catmodel._trials.sidecar import RESULTS_FORMAT
@@ -65,18 +65,20 @@ def results_folder(results: Results, folder: Path, *, overwrite: bool) -> Iterat
         new = staging / "new"
         write_trials(results.trials, new / TRIALS)
         names = [*_TABLES, *(it for it in _OPTIONAL_TABLES if len(getattr(results, it)))]
-        write_tables(new, {it: getattr(results, it) for it in names}, results.manifest)
+        write_tables(new, {it: table_or_pieces(results, it) for it in names}, results.manifest)
         yield new
         check_destination(folder, overwrite=overwrite)
         replace_folder(folder, new, outdated=own_files(folder))
 
 
 def write_tables(
-    folder: Path, tables: Mapping[str, pd.DataFrame], manifest: Mapping[str, Any]
+    folder: Path,
+    tables: Mapping[str, pd.DataFrame | Iterable[pd.DataFrame]],
+    manifest: Mapping[str, Any],
 ) -> None:
     """And the manifest, with a checksum of every file in the folder."""
     for name, table in tables.items():
-        (folder / f"{name}.csv").write_bytes(csv_bytes(table))
+        write_csv(folder / f"{name}.csv", [table] if isinstance(table, pd.DataFrame) else table)
     checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
     (folder / MANIFEST).write_bytes(json_bytes({**manifest, "files": checksums}))
 
@@ -120,5 +122,8 @@ def load_results(folder: str | PathLike[str]) -> Results:
 
 
 def checksum(path: Path) -> str:
-    # Git may change line endings, which changes no value.
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while lines := file.read(2**22) + file.readline():
+            digest.update(lines.replace(b"\r\n", b"\n"))  # Git may change line endings
+    return digest.hexdigest()

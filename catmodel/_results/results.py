@@ -1,7 +1,7 @@
 """The outcome of `fit`."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,20 @@ import pandas as pd
 from catmodel._trials.table import TrialTable
 
 FORMAT_VERSION = 1
+
+
+class _JoinedWhenRead:
+    """A table that may be given in pieces. Whole, it can take more memory than all else."""
+
+    def __get__(self, results: "Results | None", owner: type) -> pd.DataFrame:
+        if results is None:
+            raise AttributeError  # tells the dataclass that there is no default
+        if not isinstance(table := table_or_pieces(results, "predictions"), pd.DataFrame):
+            table = vars(results)["predictions"] = pd.concat(table, ignore_index=True)
+        return table
+
+    def __set__(self, results: "Results", table: pd.DataFrame | Iterable[pd.DataFrame]) -> None:
+        vars(results)["predictions"] = table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -22,7 +36,7 @@ class Results:
 
     fits: pd.DataFrame
     parameters: pd.DataFrame
-    predictions: pd.DataFrame
+    predictions: _JoinedWhenRead = _JoinedWhenRead()
     scores: pd.DataFrame
     scores_without_exclusions: pd.DataFrame
     exclusions: pd.DataFrame
@@ -37,6 +51,11 @@ class Results:
 
     def __repr__(self) -> str:
         return f"<Results: {len(self.fits)} fits of {', '.join(self.manifest['models'])}>"
+
+
+def table_or_pieces(results: Results, name: str) -> pd.DataFrame | Iterable[pd.DataFrame]:
+    table: pd.DataFrame | Iterable[pd.DataFrame] = vars(results)[name]
+    return table
 
 
 def fingerprint(results: Results) -> str:

@@ -1,11 +1,12 @@
 """A model's probabilities for the trials in a table, at given parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from catmodel._models.interface import Prediction
 from catmodel._models.registry import ModelName
@@ -31,16 +32,20 @@ def predict(
     variant = make_variant(model, fixed)
     runs = list(split_runs(read_trials(tables)))
     variant.check_questions(runs)
-    frames = []
+    predicted = []
     for run in runs:
         learner = variant.model.prepare(run, variant.settings)
-        frames.append(
-            prediction_frame(run, variant.label, learner.predict(variant.given_values(run)))
-        )
-    return pd.concat(frames, ignore_index=True)
+        predicted.append((run, variant.label, learner.predict(variant.given_values(run))))
+    return prediction_frame(predicted)
 
 
-def prediction_frame(run: Run, label: str, prediction: Prediction) -> pd.DataFrame:
+def prediction_frame(predicted: Sequence[tuple[Run, str, Prediction]]) -> pd.DataFrame:
+    """Each run comes with its model's label."""
+    columns = map(np.concatenate, zip(*(_cells(*it) for it in predicted), strict=True))
+    return pd.DataFrame(dict(zip(prediction_columns(predicted[0][0]), columns, strict=True)))
+
+
+def _cells(run: Run, label: str, prediction: Prediction) -> list[NDArray[Any]]:
     most = prediction.probabilities.shape[1]
     row, option = np.nonzero(np.arange(most) < run.option_counts[run.question, None])
     # The last slot stays empty, for the code of a missed response.
@@ -48,10 +53,8 @@ def prediction_frame(run: Run, label: str, prediction: Prediction) -> pd.DataFra
     for names, question in zip(option_names, run.questions, strict=True):
         names[: len(question.options)] = question.options
     asked = run.question[row]
-    values = [
-        run.participant,
-        run.problem,
-        label,
+    return [
+        *np.array([[run.participant], [run.problem], [label]], dtype=object).repeat(len(row), 1),
         run.trial[row],
         np.array([question.name for question in run.questions], dtype=object)[asked],
         option_names[asked, option],
@@ -60,7 +63,6 @@ def prediction_frame(run: Run, label: str, prediction: Prediction) -> pd.DataFra
         run.scored[row],
         *prediction.weights[row, option].T,
     ]
-    return pd.DataFrame(dict(zip(prediction_columns(run), values, strict=True)))
 
 
 def prediction_columns(run: Run) -> list[str]:

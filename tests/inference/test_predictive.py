@@ -5,6 +5,7 @@ import pytest
 import catmodel
 from catmodel._comparison.choices import gather_choices
 from catmodel._comparison.curves import learning_curves
+from catmodel._inference.predictive import _bands
 from tests.helpers import SMALL, frame_of
 
 
@@ -54,3 +55,10 @@ def test_a_model_that_learns_from_responses_is_played_not_just_sampled():
     table = table.assign(participant="p", attr_x=0, response="B")
     first = catmodel.fit(table, Stubborn).predictive_checks.iloc[0]
     assert list(first[["human", "low", "high"]]) == [1, 0, 1]
+
+
+@pytest.mark.parametrize(("gap", "is_miss"), [(0.005, False), (0.02, True)])
+def test_a_reliable_but_tiny_gap_is_no_miss(gap, is_miss):
+    proportions = np.random.default_rng(0).normal(0.5, 0.0005, (1, 201))
+    proportions[0, 0] += gap
+    assert _bands(pd.DataFrame({"check": ["repeats"]}), proportions)["misfit"].item() is is_miss

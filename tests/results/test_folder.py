@@ -1,11 +1,13 @@
 import hashlib
 import json
+import pickle
 
 import pandas as pd
 import pytest
 
 import catmodel
 from catmodel._report import rendering
+from catmodel._simulation import kept
 from tests.helpers import SMALL, refusal, write
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -120,3 +122,14 @@ def test_a_changed_table_or_a_newer_format_is_refused(results, in_tmp):
     assert "scores.csv is missing or was changed" in refusal(catmodel.write_report, "out")
     write(manifest, json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
     assert "Upgrade catmodel" in refusal(catmodel.load_results, "out")
+
+
+def test_predictions_saved_in_pieces_are_the_table_saved_whole(study, in_tmp, monkeypatch):
+    monkeypatch.setattr(kept, "_ROWS_AT_A_TIME", 500)
+    results = catmodel.fit(study)
+    catmodel.save_results(results, "pieces", report=False)
+    assert not isinstance(vars(results)["predictions"], pd.DataFrame)
+    copied = pickle.loads(pickle.dumps(results))
+    assert copied.predictions is copied.predictions
+    catmodel.save_results(copied, "whole", report=False)
+    assert contents(in_tmp / "pieces") == contents(in_tmp / "whole")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from catmodel._trials.columns import RUN
 from catmodel._trials.grouping import PANEL, named_conditions, stimulus_names, with_bins
-from catmodel._trials.runs import NONE, Floats, Integers, Run
+from catmodel._trials.runs import NONE, Floats, Run
 
 CHECK = "check"
 CURVE, STIMULUS, REPEATS = "learning curve", "stimulus", "repeats"
@@ -23,7 +24,7 @@ class Points:
     table: pd.DataFrame
     # By row of the trial table, for each of the three checks: the point, or NONE, and the weight
     # that makes each participant count once. A stimulus has a point per option, in a row.
-    places: Integers
+    places: NDArray[np.int32]
     weights: Floats
 
 
@@ -45,7 +46,7 @@ def points_of(frame: pd.DataFrame, runs: Collection[Run]) -> Points:
     )
     rows = rows.reset_index(drop=True)[is_scored]
     options = _options(rows, runs)
-    places, weights = np.full((len(frame), 3), NONE), np.zeros((len(frame), 3))
+    places, weights = np.full((len(frame), 3), NONE, np.int32), np.zeros((len(frame), 3))
     tables: list[pd.DataFrame] = []
     for at, (check, own, keys) in enumerate(_checks(rows)):
         groups = own.groupby([*PANEL, *keys])

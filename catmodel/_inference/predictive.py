@@ -1,6 +1,6 @@
 """Predictive checks: the study is simulated again from the fits, on each person's own trials."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from catmodel._fitting.one_fit import Fit
 from catmodel._fitting.space import SearchSpace
 from catmodel._fitting.tables import Done
 from catmodel._fitting.workers import Workers
-from catmodel._inference.check_points import CHECK, Points, points_of
+from catmodel._inference.check_points import CHECK, Points
 from catmodel._models.compiling import kernel
 from catmodel._models.variant import Variant
 from catmodel._simulation.responses import Stream, generator_for, imitated
@@ -26,7 +26,11 @@ Responses = NDArray[np.int8]
 
 
 def predictive_checks(
-    frame: pd.DataFrame, done: Done, responsive: Sequence[str], seed: int, workers: Workers
+    points_for: Callable[[frozenset[Run]], Points],
+    done: Done,
+    responsive: Sequence[str],
+    seed: int,
+    workers: Workers,
 ) -> pd.DataFrame:
     """A row per model and point. `responsive` labels the models that learn from responses."""
     by_model: dict[str, list[tuple[Task, Fit]]] = {}
@@ -37,7 +41,7 @@ def predictive_checks(
     compared = set.intersection(*fitted) if fitted else set()
     if not compared:
         return pd.DataFrame()
-    points, tables = points_of(frame, compared), []
+    points, tables = points_for(frozenset(compared)), []
     for label, own in by_model.items():
         simulations = _played(own, seed, workers) if label in responsive else _drawn(own, seed)
         proportions = _proportions(points, (it for it in simulations if it[0] in compared))
@@ -89,7 +93,7 @@ def _proportions(points: Points, simulations: Iterable[tuple[Run, Responses]]) -
 def _tally(
     sums: Floats,
     responses: Responses,
-    places: Integers,
+    places: NDArray[np.int32],
     weights: Floats,
     question: Integers,
     category: Integers,

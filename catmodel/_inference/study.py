@@ -1,6 +1,7 @@
 """From trial tables to results."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
 from os import PathLike
 from typing import Any
 
@@ -12,6 +13,7 @@ from catmodel._fitting.plan import Plan, make_plan
 from catmodel._fitting.tables import fits_table, parameters_table, prediction_pieces, scores_table
 from catmodel._fitting.workers import Progress, Workers, hire
 from catmodel._inference import held_out, intervals
+from catmodel._inference.check_points import points_of
 from catmodel._inference.hierarchy.estimating import FEWEST_PARTICIPANTS, USUAL_ROUNDS
 from catmodel._inference.hierarchy.tables import hierarchy_tables
 from catmodel._inference.predictive import predictive_checks
@@ -102,9 +104,12 @@ def _analyse(
         + plan.intervals * intervals.n_calls(tasks, plan.bootstraps)
         + plan.hierarchical * USUAL_ROUNDS * len(tasks)
     )
+    runs = list(dict.fromkeys(run for task in tasks for run in task.runs))
+    # Unless a fit fails, the checks will want these. Making them takes memory, which is free now.
+    points_for = lru_cache(1)(partial(points_of, table.frame))
+    points_for(frozenset(runs))
     fits = run_tasks([*tasks, *unexcluded], workers)
     done = list(zip(tasks, fits[: len(tasks)], strict=True))
-    runs = list(dict.fromkeys(run for task in tasks for run in task.runs))
     variants = {task.variant.label: task.variant for task in tasks}
     responsive = [label for label, it in variants.items() if learns_from_responses(it, runs)]
     parameters = parameters_table(done, plan.by)
@@ -115,7 +120,7 @@ def _analyse(
         "scores_without_exclusions": scores_table(
             list(zip(unexcluded, fits[len(tasks) :], strict=True))
         ),
-        "predictive_checks": predictive_checks(table.frame, done, responsive, plan.seed, workers),
+        "predictive_checks": predictive_checks(points_for, done, responsive, plan.seed, workers),
     }
     if plan.intervals:
         found["parameters"] = intervals.with_intervals(

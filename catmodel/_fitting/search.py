@@ -26,11 +26,11 @@ _BETWEEN, _CLIMBED_BETWEEN, _OVERSHOOT = 2048, 24, 1.15
 SEED, _POPULATION, _GENERATIONS = 1, 64, 40
 # Relative gains at which a climb stops: every start is climbed roughly, and the best finely.
 _ROUGH, _FINE = 1e-5, 1e-13
-# The same for exact gradients. Over scale and background alone, a slow climber never catches up.
+# The same for exact gradients. Over scale and background alone, slow climbers can be dropped.
 _ROUGHLY, _FINELY, _IN_A_RACE = (
     Patience(1e-3, 1e-3),
     Patience(1e-11, 1e-11),
-    Patience(1e-11, 1e-3, 10),
+    Patience(1e-11, 1e-3, 30),
 )
 # With more coordinates, a matrix of curvatures for each start costs more than L-BFGS-B's overhead.
 _MOST_CLIMBED_TOGETHER = 40

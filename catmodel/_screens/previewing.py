@@ -131,7 +131,8 @@ def _categories(design: DesignSpec, scenes: Scenes) -> Iterator[dict[str, Any]]:
         phases = [it for it in design.phases if name in design.asked_in(it)]
         # A few practice draws must not crowd out the stimuli that count.
         phases = [it for it in phases if not it.practice] or phases
-        sets = {it: examples(design, it, _N_DRAWN) for phase in phases for it in phase.stimuli}
+        set_names = dict.fromkeys(it for phase in phases for it in phase.stimuli)
+        sets = {it: examples(design, it, _N_DRAWN) for it in set_names}
         drawn = any(is_drawn(design, it) for it in sets)
         for heading, stimuli in _sheets(name, sets).items():
             for option in [*question.options, ""]:

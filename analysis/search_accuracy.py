@@ -5,9 +5,8 @@ import numpy as np
 from scipy.optimize import differential_evolution, minimize
 
 from analysis.public_data import load_all
-from catmodel._fitting.likelihood import Likelihood
+from catmodel._fitting.likelihood import likelihood_of
 from catmodel._fitting.search import maximise
-from catmodel._fitting.space import SearchSpace
 from catmodel._models.interface import Surface
 from catmodel._models.variant import Variant, make_variant
 from catmodel._trials.runs import Floats, Run, split_runs
@@ -24,8 +23,8 @@ SAMPLE = slice(3, None, 12)
 
 
 def shortfall(variant: Variant, run: Run) -> float:
-    space = SearchSpace(variant, [run])
-    likelihood = Likelihood(space, [variant.model.prepare(run, variant.settings)])
+    likelihood = likelihood_of(variant, [run])
+    space = likelihood.space
 
     def cost(point: Floats) -> tuple[float, Floats]:
         height, slopes = likelihood(point)

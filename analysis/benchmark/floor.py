@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis.benchmark.gcm import MODELS
 from analysis.benchmark.measuring import quickest
-from analysis.benchmark.own import likelihood_of
+from catmodel._fitting.likelihood import likelihood_of
 from catmodel._models.compiling import lean
 from catmodel._models.exponential import exp
 from catmodel._models.gcm.sequence import lay_out
@@ -36,7 +36,7 @@ def _seconds_per_exponential() -> dict[str, float]:
 
 def _seconds_per_likelihood(model: str, run: Run) -> tuple[float, float]:
     """Without and with its gradient. Every point has a scale of its own, so none shares sums."""
-    likelihood = likelihood_of(make_variant(model, {}, []), run)
+    likelihood = likelihood_of(make_variant(model, {}, []), [run])
     points = np.zeros((_N_POINTS, len(likelihood.space.bounds)))
     points[:, 0] = np.linspace(0, 4, _N_POINTS)
     return (

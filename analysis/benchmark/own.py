@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from catmodel._fitting.likelihood import Likelihood
+from catmodel._fitting.likelihood import likelihood_of
 from catmodel._fitting.one_fit import fit_runs
 from catmodel._fitting.search import climb, highest
-from catmodel._fitting.space import SearchSpace
 from catmodel._models.alcove.model import Alcove
 from catmodel._models.interface import Scalar
-from catmodel._models.variant import Variant, make_variant, variant_of
+from catmodel._models.variant import make_variant, variant_of
 from catmodel._trials.runs import Floats, Run
 
 # Those within which the best known fits were found.
@@ -27,10 +26,6 @@ class _NarrowAlcove(Alcove):
 NARROW_ALCOVE = variant_of(_NarrowAlcove(), {}, [], None)
 
 
-def likelihood_of(variant: Variant, run: Run) -> Likelihood:
-    return Likelihood(SearchSpace(variant, [run]), [variant.model.prepare(run, variant.settings)])
-
-
 def fit(model: str, run: Run) -> float:
     """A whole default fit: weights, distances, the search, the notes and the predictions."""
     return fit_runs(make_variant(model, {}, []), [run]).log_likelihoods[0]
@@ -38,6 +33,6 @@ def fit(model: str, run: Run) -> float:
 
 def climb_alcove(run: Run, starts: Floats) -> float:
     """Each start is climbed alone, with no help from the others, and the best to the very top."""
-    likelihood = likelihood_of(NARROW_ALCOVE, run)
+    likelihood = likelihood_of(NARROW_ALCOVE, [run])
     tops = (highest(likelihood, [start]) for start in starts)
     return climb(likelihood, max(tops, key=lambda top: top.log_likelihood).point).log_likelihood

@@ -6,10 +6,10 @@ import joblib
 import numpy as np
 from scipy.special import logsumexp
 
-from analysis.benchmark.own import likelihood_of
 from analysis.inference.population import PAIR, TRUE, learners, rate
 from catmodel._comparison.group import DECISIVE
 from catmodel._comparison.random_effects import select
+from catmodel._fitting.likelihood import likelihood_of
 from catmodel._models.variant import make_variant
 from catmodel._trials.runs import Floats, split_runs
 
@@ -24,7 +24,7 @@ def log_evidence(true_model: str, seed: int) -> Floats:
     grid = np.array(list(itertools.product(*axes)))
     variants = [make_variant(model, {"bias": "equal"}, []) for model in PAIR]
     runs = split_runs(learners(true_model, N_LEARNERS, seed)[0])
-    heights = [[likelihood_of(it, run).heights(grid) for it in variants] for run in runs]
+    heights = [[likelihood_of(it, [run]).heights(grid) for it in variants] for run in runs]
     return np.asarray(logsumexp(heights, axis=2, b=1 / len(grid)))
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from catmodel._fitting.space import SearchSpace
 from catmodel._models.interface import GradientLearner, Learner
-from catmodel._trials.runs import Floats
+from catmodel._models.variant import Variant
+from catmodel._trials.runs import Floats, Run
 
 _STEP = 1e-7
 
@@ -66,3 +67,8 @@ class Likelihood:
             if (beside := self.moved(point, at, point[at] + step)) > -np.inf:
                 slopes[at] = (beside - height) / step
         return height, slopes
+
+
+def likelihood_of(variant: Variant, runs: Sequence[Run]) -> Likelihood:
+    learners = [variant.model.prepare(run, variant.settings) for run in runs]
+    return Likelihood(SearchSpace(variant, runs), learners)

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catmodel._fitting.likelihood import Likelihood
-from catmodel._fitting.space import SearchSpace
+from catmodel._fitting.likelihood import likelihood_of
 from catmodel._models.compiling import fingerprint, lean
 from catmodel._models.exponential import exp
 from catmodel._models.variant import make_variant
@@ -27,11 +26,6 @@ def fast_exp(numbers):
     numbers = np.array(numbers, dtype=float)
     exp_in_place(numbers)
     return numbers
-
-
-def likelihood_of(variant, runs):
-    learners = [variant.model.prepare(run, variant.settings) for run in runs]
-    return Likelihood(SearchSpace(variant, runs), learners)
 
 
 def assert_exact_slopes(likelihood, point, step):

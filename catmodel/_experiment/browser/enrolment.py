@@ -16,6 +16,7 @@ from urllib.parse import urlencode
 from catmodel._errors import InputError
 from catmodel._experiment.browser.messages import RefusedError
 from catmodel._experiment.browser.visit import Visit
+from catmodel._experiment.sessions.attendance import PRIVATE_FOLDER, rejected_in
 from catmodel._experiment.sessions.folder import PARTICIPANTS_FILE
 from catmodel._experiment.sessions.record import (
     Record,
@@ -49,7 +50,7 @@ _ID_COLUMNS = "participant day platform platform_id study_id session_id time".sp
 
 def private_folder(data: Path) -> Path:
     """It holds what is not data, where no fit looks."""
-    return data / "online"
+    return data / PRIVATE_FOLDER
 
 
 def make_private_folder(data: Path) -> None:
@@ -186,6 +187,10 @@ class Enrollee:
     token_hash: str = ""
     # Whether they have finished a day, so that their slot is theirs for good.
     has_finished: bool = False
+    # It is true a moment before the session is on the disk, so that no two get the last place.
+    has_consented: bool = False
+    # Whether the researcher has offered their slot to others.
+    is_freed: bool = False
     is_simulated: bool = False
     design_sha256: str = ""
     visit: Visit | None = None
@@ -199,7 +204,7 @@ class Enrollee:
         if record.day >= self.day:
             self.day, self.design_sha256 = record.day, record.design_sha256
         self.has_finished |= record.ending == "complete" or record.day > 1
-        self.is_simulated = bool(record.autopilot)
+        self.is_simulated, self.has_consented = bool(record.autopilot), True
 
 
 class Enrolment:
@@ -211,9 +216,8 @@ class Enrolment:
         self.people: dict[str, Enrollee] = {}
         # By name, the files in the folder, each with the key of its stem.
         self._files: dict[str, str] = {}
-        self._last_given = max(
-            map(_number_in_given_id, self.platform_ids.participants.values()), default=0
-        )
+        given = [*self.platform_ids.participants.values(), *rejected_in(data)]
+        self._last_given = max(map(_number_in_given_id, given), default=0)
         self.refresh()
 
     def refresh(self) -> None:
@@ -232,6 +236,12 @@ class Enrolment:
         return self._data / table_name(person.participant, person.day)
 
     def find(self, arrival: Arrival) -> Enrollee | None:
+        return next(filter(None, map(self.people.get, self._keys_of(arrival))), None)
+
+    def is_rejected(self, arrival: Arrival) -> bool:
+        return not rejected_in(self._data).isdisjoint(self._keys_of(arrival))
+
+    def _keys_of(self, arrival: Arrival) -> list[str]:
         """A stored session that has a platform's ID for its name is still found by it."""
         given, recruited = self.platform_ids.participants, arrival.as_recruited()
         names = [
@@ -240,22 +250,21 @@ class Enrolment:
             given.get((recruited.platform, recruited.name), ""),
             prolific_id_in(arrival.name),
         ]
-        return next(filter(None, (self.people.get(id_key(name)) for name in names)), None)
+        return [id_key(name) for name in names if name]
 
     def check_room(self, arrival: Arrival, cap: int | None) -> None:
         if arrival.platform == OWN:
             on_platforms = (id_key(name) for _, name in self.platform_ids.participants)
             if id_key(arrival.name) in itertools.chain(self._files.values(), on_platforms):
                 raise RefusedError("taken")
-        if cap is not None and len(self._held_slots()) >= cap:
+        if self._is_full(cap) or self.is_rejected(arrival):
             raise RefusedError("closed")
         if sum(person.visit is not None for person in self.people.values()) >= _MOST_AT_ONCE:
             raise RefusedError("busy")
 
-    def admit(self, arrival: Arrival, token_hash: str) -> Enrollee:
+    def admit(self, arrival: Arrival, token_hash: str, cap: int | None) -> Enrollee:
         arrival = arrival.as_recruited()
-        participant, held = arrival.name, set(self._held_slots())
-        slot = next(slot for slot in itertools.count(1) if slot not in held)
+        participant, slot = arrival.name, self._next_slot(cap)
         if arrival.platform != OWN:
             self._last_given += 1
             participant = f"web-{self._last_given:04}"
@@ -269,6 +278,18 @@ class Enrolment:
         self.people[person.key] = person
         return person
 
+    def give_place(self, person: Enrollee, cap: int | None) -> None:
+        """A place under the cap, and a slot that was shared, go to whoever consents first."""
+        if person.has_consented:
+            return
+        if self._is_full(cap):
+            raise RefusedError("closed")
+        is_numbered = re.search(r"\d", person.key) and not _number_in_given_id(person.key)
+        taken = {each.slot for each in self._holders() if each.has_consented}
+        if person.slot in taken and not is_numbered:
+            raise RefusedError("unknown")  # the page starts again, and gets another slot
+        person.has_consented = True
+
     def forget(self, person: Enrollee) -> None:
         """Forget someone of whom nothing was stored."""
         self.people.pop(person.key, None)
@@ -277,7 +298,7 @@ class Enrolment:
             del ids[theirs]
 
     def has_left(self, person: Enrollee) -> bool:
-        return time.time() - person.last_seen > self._abandoned_after
+        return person.is_freed or time.time() - person.last_seen > self._abandoned_after
 
     def _forget_stored(self, person: Enrollee) -> None:
         """Any earlier days of theirs are then taken in anew."""
@@ -286,9 +307,23 @@ class Enrolment:
             name: key for name, key in self._files.items() if key.partition("+")[0] != person.key
         }
 
-    def _held_slots(self) -> list[int]:
+    def _is_full(self, cap: int | None) -> bool:
+        return cap is not None and sum(each.has_consented for each in self._holders()) >= cap
+
+    def _next_slot(self, cap: int | None) -> int:
+        """A slot beyond the cap would unbalance the study, so one without consent is shared."""
+        holders = sorted(self._holders(), key=lambda person: person.last_seen)
+        # By slot, its latest holder's last sign of life.
+        seen = {person.slot: person.last_seen for person in holders}
+        lowest = next(slot for slot in itertools.count(1) if slot not in seen)
+        if cap is None or lowest <= cap:
+            return lowest
+        taken = {person.slot for person in holders if person.has_consented}
+        return min(seen.keys() - taken, key=seen.__getitem__, default=lowest)
+
+    def _holders(self) -> list[Enrollee]:
         return [
-            person.slot
+            person
             for person in self.people.values()
             if not person.is_simulated and (person.has_finished or not self.has_left(person))
         ]

@@ -50,6 +50,8 @@ class _Message(BaseModel):
 class Greeting(_Message):
     # The parameters in the participant's link.
     link: dict[_Short, _Short] = Field(max_length=8)
+    # Why the page itself is turning them away.
+    obstacle: Literal["too_small", "needs_keyboard"] | None = None
 
 
 class Browser(_Message):

@@ -9,7 +9,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
@@ -37,18 +37,27 @@ from catmodel._experiment.browser.materials import Materials
 from catmodel._experiment.browser.messages import Greeting, Opening, RefusedError, Upload
 from catmodel._experiment.browser.visit import Visit, n_stored
 from catmodel._experiment.designs.drawings import Json
-from catmodel._experiment.designs.spec import Design
+from catmodel._experiment.designs.spec import Design, DesignSpec
+from catmodel._experiment.sessions.attendance import (
+    REASONS,
+    Attendance,
+    TurnedAway,
+    Waiting,
+    move_to_rejected,
+    read_attendance,
+)
 from catmodel._experiment.sessions.folder import (
     DataFolder,
     SessionRequest,
     write_participants,
 )
-from catmodel._experiment.sessions.record import BROWSER_COLUMNS, read_record
+from catmodel._experiment.sessions.record import BROWSER_COLUMNS, id_key, read_record
 from catmodel._io.files import remedy
 
 _ONE_SUBSCRIBER_IN_IPV6 = 64
 _log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_WARNINGS = 60
+_MOST_TURNED_AWAY = 200
 
 
 class Allowance:
@@ -100,6 +109,17 @@ def _network_of(address: str) -> str:
     return str(parsed.ipv4_mapped or int(parsed) >> _ONE_SUBSCRIBER_IN_IPV6)
 
 
+def _most_trials(design: Design, materials: Materials) -> dict[str, list[int]]:
+    def on(day: int, spec: DesignSpec) -> int:
+        phases = [each for each in spec.phases_on(day) if each.stimuli and not each.practice]
+        return sum(phase.blocks * phase.trials_per_block(spec) for phase in phases)
+
+    return {
+        name: [on(day, spec) for day in range(1, materials.n_days(spec) + 1)]
+        for name, spec in design.conditions.items()
+    }
+
+
 class OnlineStudy:
     def __init__(
         self,
@@ -111,7 +131,7 @@ class OnlineStudy:
         materials: Materials | None = None,
     ) -> None:
         """A cap of 0 closes it."""
-        self._data, self._online, self._seed, self._cap = data, design.online, seed, cap
+        self._data, self._online, self._seed, self._given_cap = data, design.online, seed, cap
         self.folder = DataFolder(design, data, player_columns=BROWSER_COLUMNS)
         self.materials = materials or Materials(design, self.folder.entries["design_files"])
         self.enrolment = Enrolment(data, 60 * design.online.abandoned_after_minutes)
@@ -119,11 +139,22 @@ class OnlineStudy:
         self._is_table_outdated = self.folder.has_forms
         # By their text, when each was last given.
         self._warnings: dict[str, float] = {}
+        self._saving = threading.Lock()
+        self._saved = read_attendance(data) or Attendance()
+        self._is_closed, self._turned_away = self._saved.is_closed, self._saved.turned_away
+        self._most_trials = _most_trials(design, self.materials)
+        for person in self.enrolment.people.values():
+            person.is_freed = person.participant in self._saved.freed
+        self._keep_attendance()
+
+    @property
+    def cap(self) -> int | None:
+        return 0 if self._is_closed else self._given_cap
 
     def greet(self, greeting: Greeting, token: str, address: str) -> Json:
         """Tell whether this browser would be let in. It takes no slot."""
-        arrival, token_hash = arrival_in(greeting.link), hash_of(token)
-        with self._pausing():
+        with self._pausing(), self._at_the_door(greeting) as arrival:
+            token_hash = hash_of(token)
             with self.enrolment.lock:
                 if (person := self._known_or_welcome(arrival)) is None:
                     return {"is_finished": False}
@@ -133,12 +164,12 @@ class OnlineStudy:
                 return {"is_finished": is_over}
 
     def open(self, opening: Opening, token: str, address: str) -> Json:
-        arrival, token_hash = arrival_in(opening.link), hash_of(token)
-        with self._pausing():
+        with self._pausing(), self._at_the_door(opening) as arrival:
+            token_hash = hash_of(token)
             with self.enrolment.lock:
                 if (person := self._known_or_welcome(arrival)) is None:
                     self.limits.new_sessions.spend(address)
-                    person = self.enrolment.admit(arrival, token_hash)
+                    person = self.enrolment.admit(arrival, token_hash, self.cap)
             with self._visiting(person, token_hash) as stack:
                 if person.visit is None:
                     request = SessionRequest(person.participant, slot=person.slot, seed=self._seed)
@@ -151,13 +182,18 @@ class OnlineStudy:
                 visit.open(
                     opening.page, opening.browser, partial(self._enrol, person, arrival, stack)
                 )
+                self._note_door(arrival, None)
                 return self._reply(visit, arrival, 0) | self.materials.of_sitting(visit)
 
     def receive(self, upload: Upload, token: str, address: str) -> Json:
         arrival, token_hash = arrival_in(upload.link), hash_of(token)
         if (person := self.enrolment.find(arrival)) is None:
             raise RefusedError("unknown")
-        with self._pausing(), self._visiting(person, token_hash) as stack:
+        is_news = person.is_freed or not person.day
+        with self._pausing(), ExitStack() as outer:
+            if is_news:
+                outer.enter_context(self._at_the_door(upload))
+            stack = outer.enter_context(self._visiting(person, token_hash))
             if (visit := person.visit) is None:
                 raise RefusedError("unknown")
             visit.receive(upload, partial(self._enrol, person, arrival, stack))
@@ -165,6 +201,54 @@ class OnlineStudy:
                 return self._reply(visit, arrival, upload.wanted)
             self._put_away(person)
             return {"stored": 1, "tasks": [self.materials.after_declining(visit, arrival.name)]}
+
+    def attendance(self) -> Attendance:
+        with self.enrolment.lock:
+            people = list(self.enrolment.people.values())
+        at_work = [each for each in people if each.visit and not self.enrolment.has_left(each)]
+        return Attendance(
+            is_closed=self._is_closed,
+            cap=self._given_cap,
+            abandoned_after_seconds=60 * self._online.abandoned_after_minutes,
+            most_trials=self._most_trials,
+            last_seen={each.participant: each.last_seen for each in at_work if each.day},
+            freed=[each.participant for each in people if each.is_freed],
+            waiting=[
+                Waiting(participant=each.participant, slot=each.slot, last_seen=each.last_seen)
+                for each in at_work
+                if not each.day
+            ],
+            turned_away=self._turned_away,
+        )
+
+    def set_closed(self, is_closed: bool) -> None:
+        self._is_closed = is_closed
+        self._save_attendance()
+
+    def free(self, participant: str) -> int:
+        """Offer someone's slot to others at once, and return it. They can still come back."""
+        person = self._enrolled(participant)
+        with person.lock:
+            if person.has_finished:
+                raise InputError(f"{participant} has finished a day, and so keeps their slot.")
+            person.is_freed = True
+            self._put_away(person)
+        self._save_attendance()
+        return person.slot
+
+    def reject(self, participant: str) -> int:
+        """Take someone out of the data and the study, and return the slot that comes free."""
+        person = self._enrolled(participant)
+        with person.lock, ExitStack() as stack, self.enrolment.lock:
+            if not person.day:
+                raise InputError(f"{participant} has not begun, so there is nothing to reject.")
+            self._lock_files(person, stack)
+            move_to_rejected(self._data, person.participant)
+            self.enrolment.refresh()
+        if self.folder.has_forms:
+            write_participants(self._data)
+        self._keep_attendance()
+        return person.slot
 
     def tidy(self) -> None:
         """Free the memory of those who have gone, and bring the participants' table up to date."""
@@ -175,6 +259,7 @@ class OnlineStudy:
             with person.lock:
                 if self.enrolment.has_left(person) or (person.visit and person.visit.is_complete):
                     self._put_away(person)
+        self._keep_attendance(with_times=True)
         if self._is_table_outdated and any(person.day for person in people):
             self._is_table_outdated = False
             try:
@@ -182,6 +267,65 @@ class OnlineStudy:
             except OSError as error:
                 self._is_table_outdated = True
                 self._warn(f"The participants' table was not updated: {error.strerror}.")
+
+    def _enrolled(self, participant: str) -> Enrollee:
+        with self.enrolment.lock:
+            self.enrolment.refresh()
+            if person := self.enrolment.people.get(id_key(participant)):
+                return person
+        raise InputError(f"{participant} is not in the study.")
+
+    @contextmanager
+    def _at_the_door(self, message: Greeting) -> Iterator[Arrival]:
+        """Give who has come, and keep the attendance, which lists them if they are refused."""
+        arrival = Arrival("", "")
+        try:
+            arrival = arrival_in(message.link)
+            yield arrival
+            if message.obstacle:
+                self._note_door(arrival, message.obstacle)
+        except RefusedError as refusal:
+            if (reason := self._reason(arrival, str(refusal))) in REASONS:
+                self._note_door(arrival, reason)
+            raise
+        finally:
+            self._keep_attendance()
+
+    def _reason(self, arrival: Arrival, refusal: str) -> str:
+        """The researcher is told more than the participant."""
+        if refusal == "bad_link" and arrival.platform not in ("", *self._online.admitted):
+            return "not_admitted"
+        if refusal == "closed" and self.enrolment.is_rejected(arrival):
+            return "rejected"
+        return "full" if refusal == "closed" and self.cap else refusal
+
+    def _note_door(self, arrival: Arrival, reason: str | None) -> None:
+        """Only a person's latest try is listed, and without a reason they got in."""
+        with self.enrolment.lock:
+            person, arrival = self.enrolment.find(arrival), arrival.as_recruited()
+            is_ours = arrival.platform == OWN
+            name = person.participant if person and person.day else ""
+            entry = TurnedAway(
+                participant=name or (arrival.name if is_ours else ""),
+                platform=arrival.platform,
+                platform_id="" if is_ours else arrival.name,
+                reason=reason or "",
+                last_seen=time.time(),
+            )
+            others = [each for each in self._turned_away if not each.is_of_same_person(entry)]
+            self._turned_away = [entry, *others][:_MOST_TURNED_AWAY] if reason else others
+
+    def _keep_attendance(self, *, with_times: bool = False) -> None:
+        with suppress(OSError):  # nobody is held up for it, and the next change tries again
+            self._save_attendance(with_times=with_times)
+
+    def _save_attendance(self, *, with_times: bool = False) -> None:
+        """The times of those at work change with every trial, and alone are seldom saved."""
+        with self._saving:
+            now, passed_over = self.attendance(), set() if with_times else {"last_seen"}
+            if now.model_dump(exclude=passed_over) != self._saved.model_dump(exclude=passed_over):
+                now.save(self._data)
+                self._saved = now
 
     def _known_or_welcome(self, arrival: Arrival) -> Enrollee | None:
         self.enrolment.refresh()
@@ -193,7 +337,7 @@ class OnlineStudy:
                 f'links in, list "{arrival.platform}" in arrivals under [online].'
             )
             raise RefusedError("bad_link")
-        self.enrolment.check_room(arrival, self._cap)
+        self.enrolment.check_room(arrival, self.cap)
         return None
 
     @contextmanager
@@ -210,7 +354,7 @@ class OnlineStudy:
                 if person.visit is None or person.visit.is_outdated:
                     person.visit = None
                     person.visit = self._stored_visit(person)
-            person.last_seen = time.time()
+            person.last_seen, person.is_freed = time.time(), False
             before = person.visit and person.visit.store.record
             try:
                 yield stack
@@ -241,9 +385,18 @@ class OnlineStudy:
         """This comes before the session's files, so that a crash leaves none without a token."""
         assert person.visit is not None
         if not person.day:
+            self._take_place(person)
             self._lock_files(person, stack)
             store_hash(self._data, person.participant, person.token_hash)
         self.enrolment.platform_ids.add(person.participant, person.visit.store.record.day, arrival)
+
+    def _take_place(self, person: Enrollee) -> None:
+        try:
+            with self.enrolment.lock:
+                self.enrolment.give_place(person, self.cap)
+        except RefusedError:
+            self._put_away(person)
+            raise
 
     def _put_away(self, person: Enrollee) -> None:
         person.visit = None

@@ -22,15 +22,20 @@ def served(tmp_path_factory):
         yield running
 
 
+def files_of(served):
+    """The attendance is left out, since it lists those who were turned away."""
+    return snapshot(served.data.parent) | {"data/online/attendance.json": None}
+
+
 @pytest.fixture
 def person(served):
     """Two trials in. Nothing may change during the test, and afterwards they finish."""
     someone = Scripted(served.port, f"p{secrets.randbelow(10**9)}")
     someone.first = result_of(someone.work(0))
     someone.work(2)
-    before = snapshot(served.data.parent)
+    before = files_of(served)
     yield someone
-    assert snapshot(served.data.parent) == before
+    assert files_of(served) == before
     assert "ending" in someone.work()
     trials = logged(someone.link["participant"], served.data)["trial"]
     assert list(trials) == [str(1 + row // 2) for row in range(16)]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from catmodel._compare.evidence import FEWEST_FOR_HEADLINE, NO_WINNER, TIE, Evidence, winner_of
 from catmodel._data.columns import RUN
 from catmodel._data.rows import named_conditions
 from catmodel._estimate.held_out import FOLDS, FORWARD, NEW_CONDITION, NEW_PARTICIPANTS, TEST_TRIALS
 from catmodel._estimate.plan import fitted_runs
+from catmodel._estimate.selection import FEWEST_FOR_HEADLINE, NO_WINNER, TIE, Evidence, winner_of
 from catmodel._results.plan import EACH_BLOCK, SHARED_BY
 from catmodel._results.results import Results
 from catmodel._statistics import ALPHA

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from catmodel._arrays import Floats
-from catmodel._compare.evidence import Evidence
 from catmodel._compare.verdict import BY_BIC, equivalent_models, joint_name, with_evidence
 from catmodel._data.runs import NONE, Run, split_runs
 from catmodel._engine.parameters import OneOf, Parameter, Shares, axis_of
@@ -23,6 +22,7 @@ from catmodel._errors import InputError, unknown
 from catmodel._estimate.manifest import describe_methods, versions
 from catmodel._estimate.preparing import warn_without_attributes
 from catmodel._estimate.problem import NOT_ESTIMATED, WHICH, Problem, effort, warm_up
+from catmodel._estimate.selection import Evidence
 from catmodel._estimate.space import SearchSpace
 from catmodel._estimate.tables import run_scores
 from catmodel._experiment.designs.sequences import ScheduledTrial

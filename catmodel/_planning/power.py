@@ -10,9 +10,9 @@ import pandas as pd
 
 from catmodel import _limits
 from catmodel._arrays import Integers
-from catmodel._compare.evidence import NO_WINNER, Evidence, winner_of
 from catmodel._compare.verdict import TWINS
 from catmodel._errors import InputError
+from catmodel._estimate.selection import NO_WINNER, Evidence, winner_of
 from catmodel._experiment.designs.assignment import assign
 from catmodel._experiment.designs.sequences import ScheduledTrial, longest_course
 from catmodel._experiment.designs.spec import Design

@@ -11,13 +11,13 @@ from scipy.stats import norm
 
 from catmodel._arrays import Floats
 from catmodel._compare.estimates import with_sizes_apart, with_value_names, without_mirrors
-from catmodel._compare.evidence import Evidence
 from catmodel._data.runs import Run
 from catmodel._engine.simulation import Stream, generator_for
 from catmodel._engine.variant import Variant, columns_read_by
 from catmodel._errors import InputError
 from catmodel._estimate.plan import fitted_runs
 from catmodel._estimate.problem import NOT_IDENTIFIED, ON_A_BOUND, WHICH, Problem, effort, warm_up
+from catmodel._estimate.selection import Evidence
 from catmodel._estimate.sharing import fitted_problems
 from catmodel._experiment.designs.loading import names_a_design
 from catmodel._jobs.workers import Computing

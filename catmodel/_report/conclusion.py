@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from catmodel._arguments import checked
-from catmodel._compare.evidence import DECISIVE
 from catmodel._compare.verdict import (
     TWINS,
     Verdict,
@@ -19,6 +18,7 @@ from catmodel._compare.verdict import (
 from catmodel._data.columns import OPTION_SCOPE, RUN
 from catmodel._data.rows import distinct_rows
 from catmodel._data.table import modelled_rows
+from catmodel._estimate.selection import DECISIVE
 from catmodel._report.findings import (
     checks_of,
     data_warnings,

@@ -11,7 +11,7 @@ from statsmodels.stats.multitest import multipletests
 
 import catmodel
 from analysis.studies.inference.group_selection import disagreement
-from catmodel._compare.evidence import Evidence, select, winner_of
+from catmodel._estimate.selection import Evidence, select, winner_of
 from catmodel._planning.power import chance_of_naming, draw_studies
 from tests.helpers import with_scores
 

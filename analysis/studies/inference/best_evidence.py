@@ -8,10 +8,10 @@ from scipy.special import logsumexp
 
 from analysis.studies.inference.population import PAIR, TRUE, learners, rate
 from catmodel._arrays import Floats
-from catmodel._compare.evidence import DECISIVE, select
 from catmodel._data.runs import split_runs
 from catmodel._engine.variant_options import make_variant
 from catmodel._estimate.problem import Problem
+from catmodel._estimate.selection import DECISIVE, select
 
 N_LEARNERS, N_GROUPS, GROUP_SIZE = 4000, 2000, 40
 _STEPS = 16

@@ -10,8 +10,8 @@ from scipy.special import expit
 import catmodel
 from analysis.studies.inference.population import PAIR, TRUE, rate
 from catmodel._arrays import Floats
-from catmodel._compare.evidence import select
 from catmodel._compare.verdict import Verdict
+from catmodel._estimate.selection import select
 
 N_GROUPS, GROUP_SIZE = 200, 40
 

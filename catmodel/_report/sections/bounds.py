@@ -20,8 +20,8 @@ from catmodel._compare.estimates import (
     strategies,
     strategy_counts,
 )
-from catmodel._compare.evidence import BARE_MENTION
 from catmodel._data.columns import ATTRIBUTE_PREFIX, RUN
+from catmodel._estimate.selection import BARE_MENTION
 from catmodel._report import style
 from catmodel._report.exhibits import Chart, Exhibits, Section, Table, if_filled, pages, texts
 from catmodel._report.sections import Report, section

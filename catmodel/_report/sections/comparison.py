@@ -11,7 +11,6 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from catmodel._arrays import Floats
-from catmodel._compare.evidence import FEWEST_FOR_HEADLINE
 from catmodel._compare.summary import Regression
 from catmodel._compare.verdict import BY_BIC, Verdict
 from catmodel._data.rows import named_conditions
@@ -24,6 +23,7 @@ from catmodel._estimate.held_out import (
     TEST_TRIALS,
 )
 from catmodel._estimate.leaving_out import MOST_FOLDS
+from catmodel._estimate.selection import FEWEST_FOR_HEADLINE
 from catmodel._report import style
 from catmodel._report.conclusion import Comparison
 from catmodel._report.exhibits import (

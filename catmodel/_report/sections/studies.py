@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from catmodel._compare.estimates import with_value_names, without_mirrors
-from catmodel._compare.evidence import DECISIVE, FEWEST_FOR_HEADLINE
+from catmodel._estimate.selection import DECISIVE, FEWEST_FOR_HEADLINE
 from catmodel._report import style
 from catmodel._report.exhibits import TEXT, Chart, Exhibits, Section, Table, interval, pages, texts
 from catmodel._report.findings import ENOUGH_POWER, simulated_unit

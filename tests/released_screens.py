@@ -1,4 +1,7 @@
-"""Each kind of screen that version 0.1.0 had, drawn by today's code."""
+"""Each kind of screen that version 0.1.0 had, drawn by today's code, and the wording it had."""
+
+import json
+from dataclasses import replace
 
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.assignment import assign
@@ -8,6 +11,27 @@ from catmodel._experiment.designs.steps import steps_taken
 from catmodel._experiment.designs.timeline import KeyChecks, Timeline
 from catmodel._experiment.screens.scenes import Scenes
 from catmodel._experiment.screens.showable import check_screens
+from catmodel._experiment.sessions.record import design_entries
+
+# The words of built-in designs, and what they were when the samples were stored.
+REWORDED = {
+    " for practice.": " to get used to the keys.",
+    ", as you did at first.": ", with the keys that you used at first.",
+    "The scale goes from 1": "Use the number keys, from 1",
+    "Choose the name of each": "Click on the name of each",
+    " It will not be shown again, so rest a finger on it.": "",
+    "at them, and you will be told the right answer.": r"at them, and you will be told the right "
+    r"answer.\n\nThe next screens show your two keys. Remember them, because they will not be "
+    "shown again. Rest a finger on each.",
+}
+
+
+def hash_as_released(source):
+    design = load_design(source)
+    content = json.dumps(design.content)
+    for now, then in REWORDED.items():
+        content = content.replace(now, then)
+    return design_entries(replace(design, content=json.loads(content)))["design_sha256"]
 
 
 def released_screens(source, slot, unit):

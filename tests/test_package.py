@@ -11,7 +11,7 @@ from tests.helpers import ROOT
 # A module may import from its own layer and from earlier ones. Names joined by | are one layer.
 LAYERS = (
     "_words|_errors|_arguments|_arrays|_limits|_statistics _io _data _experiment.designs "
-    "_experiment.screens _experiment.sessions _experiment.browser _engine|equations|models "
+    "_experiment.sessions _experiment.screens _experiment.browser _engine|equations|models "
     "_experiment.lab _jobs _results _estimate _compare _planning _report _demo _cli __main__"
 ).split()
 # Nothing in the analysis needs these, although they come earlier.

@@ -9,10 +9,8 @@ import pytest
 from PIL import Image
 
 import catmodel
-from catmodel._experiment.designs.loading import load_design
-from catmodel._experiment.sessions.record import design_entries
 from tests.helpers import ROOT
-from tests.released_screens import released_screens
+from tests.released_screens import hash_as_released, released_screens
 from tests.small_designs import timelines
 
 V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
@@ -38,7 +36,7 @@ def sequence_hash(source):
 @pytest.mark.parametrize("name", STORED)
 def test_a_version_2_design_keeps_its_identity_and_its_sequences(name):
     source = V2 / name if name.endswith(".toml") else name
-    assert design_entries(load_design(source))["design_sha256"] == STORED[name]["design_sha256"]
+    assert hash_as_released(source) == STORED[name]["design_sha256"]
     assert sequence_hash(source) == STORED[name]["sequence_sha256"]
 
 

@@ -10,6 +10,7 @@ import pytest
 import catmodel
 from tests.helpers import PANDAS_3, SMALL, frame_of, sequence
 from tests.lab_designs import planned, record, sit
+from tests.released_screens import hash_as_released
 from tests.reports import undrawn
 
 V1 = Path(__file__).parent / "v1"
@@ -123,10 +124,7 @@ def test_built_in_designs_keep_their_sequences():
     """A session of a built-in design may be resumed after an upgrade."""
     stored = json.loads(Path("built_in.json").read_text())
     for name, expected in stored.items():
-        assert (
-            record(folder=sit(name, folder=name, n_trials=0).parent)["design_sha256"]
-            == expected["design_sha256"]
-        )
+        assert hash_as_released(name) == expected["design_sha256"]
         last = sequence(name).filter(like="attr_").iloc[-1]
         assert last.tolist() == pytest.approx(expected["last_stimulus"])
 

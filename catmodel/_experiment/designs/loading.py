@@ -13,13 +13,13 @@ from pydantic import Field, PlainValidator, field_validator
 from catmodel import _limits
 from catmodel._arguments import checked
 from catmodel._data.rows import RECOGNITION
-from catmodel._data.session_logs import RIGHT_WRONG, SECTIONS
+from catmodel._data.session_logs import ANSWER, RIGHT_WRONG, SECTIONS
 from catmodel._data.values import plain_name
 from catmodel._errors import InputError, unknown
 from catmodel._experiment.designs import Fault
 from catmodel._experiment.designs.kinds import phase_of_its_kind
 from catmodel._experiment.designs.online import Online, OnlineWording
-from catmodel._experiment.designs.presentation import DEFAULTS, Wording, usual_wording
+from catmodel._experiment.designs.presentation import DEFAULTS, usual_wording
 from catmodel._experiment.designs.spec import FORMAT_VERSION, Design, DesignSpec, Phase
 from catmodel._experiment.designs.stimulus_sources import with_copies_as_one, with_stimuli_listed
 from catmodel._io.documents import (
@@ -36,12 +36,10 @@ _T = TypeVar("_T")
 BUILT_IN = dict(
     sorted((path.stem, path) for path in (Path(__file__).parent / "builtin").glob("*.toml"))
 )
-# With feedback = "right-wrong", these replace the defaults that name or promise the answer.
+# With feedback = "right-wrong", these replace the defaults that name the answer.
 _RIGHT_WRONG_TEXT = {"correct": "Right.", "wrong": "Wrong.", "too_slow": "Too slow."}
-_RIGHT_WRONG_INSTRUCTIONS = (
-    "You will see one item at a time and say which category it belongs to.\n\nAt first you will "
-    "have to guess. You will be told whether you were right, so you can learn."
-)
+# Those of a question, a phase or a form's item.
+_WORDING_KEYS = ("instructions", "prompt", "label", "labels", "anchors", "press_key", "text")
 
 
 class _DesignFile(DesignSpec):
@@ -95,7 +93,9 @@ def load_design(source: str | PathLike[str]) -> Design:
     given = {"conditions": content.get("conditions", {})}
     changes = validate(_Conditions, given, source).conditions or {"": {}}
     conditions = in_each_condition(
-        source, changes, lambda name: _condition(_in_condition(shared, changes[name]), path.parent)
+        source,
+        changes,
+        lambda name: _condition(_in_condition(shared, changes[name]), path.parent, online.days),
     )
     tables = (table for spec in conditions.values() for table in spec.stimuli.values())
     notes += [note for table in tables for note in table.notes]
@@ -119,9 +119,9 @@ def in_each_condition(
     return checked
 
 
-def _condition(content: Mapping[str, Any], folder: Path) -> DesignSpec:
+def _condition(content: Mapping[str, Any], folder: Path, n_days: int | None) -> DesignSpec:
     design = validate(_DesignFile, _with_whole_sections(content), "").in_folder(folder)
-    listed = with_stimuli_listed(_with_right_wrong_wording(design))
+    listed = with_stimuli_listed(_with_right_wrong_wording(design.lasting(n_days)))
     # In these, a picture's path says which stimulus it is.
     if not listed.attributes or any(phase.kind == RECOGNITION for phase in listed.phases):
         listed = with_copies_as_one(listed)
@@ -181,22 +181,40 @@ def _with_whole_sections(content: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _with_right_wrong_wording(design: DesignSpec) -> DesignSpec:
-    if not any(phase.feedback == RIGHT_WRONG for phase in design.phases):
-        return design
-    usual = usual_wording()
+    usual, phases = usual_wording(), list(design.phases)
+    for at, phase in enumerate(phases):
+        if phase.feedback == RIGHT_WRONG:
+            text = phase.text or design.text
+            unset = {k: new for k, new in _RIGHT_WRONG_TEXT.items() if getattr(text, k) == usual[k]}
+            phases[at] = phase.model_copy(update={"text": text.model_copy(update=unset)})
+    return design.model_copy(update={"phases": phases})
 
-    def reworded(text: Wording, changes: Mapping[str, object]) -> Wording:
-        unset = {key: new for key, new in changes.items() if getattr(text, key) == usual[key]}
-        return text.model_copy(update=unset)
 
-    first = next((phase.feedback for phase in design.phases if phase.feedback), False)
-    opening = {"instructions": [_RIGHT_WRONG_INSTRUCTIONS]} if first == RIGHT_WRONG else {}
-    phases = []
-    for phase in design.phases:
-        changes = opening | _RIGHT_WRONG_TEXT if phase.feedback == RIGHT_WRONG else opening
-        text = reworded(phase.text or design.text, changes)
-        phases.append(phase.model_copy(update={"text": text}) if phase.stimuli else phase)
-    return design.model_copy(update={"phases": phases, "text": reworded(design.text, opening)})
+def without_wording(part: Any, place: tuple[str, ...] = ()) -> Any:
+    """Leave out of a design's content all that is only read, and so can change in mid-session."""
+    if _are_tables(part):
+        return [without_wording(table, (*place, "")) for table in part]
+    if not isinstance(part, dict):
+        return part
+    kept: dict[str, Any] = {}
+    for key, value in part.items():
+        if key == "prompt" and ANSWER in str(value):  # it shows the category, which gets a row
+            kept[key] = ANSWER
+        elif not _is_wording((*place, key)):
+            kept[key] = without_wording(value, (*place, key))
+    return {key: value for key, value in kept.items() if value != {} or place == ("conditions",)}
+
+
+def _is_wording(place: tuple[str, ...]) -> bool:
+    """A form's options are not, since they are stored as its answers."""
+    match place:
+        case ["conditions", _, *within]:
+            return _is_wording(tuple(within))
+        case ["questions" | "phases", _, key] | ["forms", _, "items", _, key]:
+            return key in _WORDING_KEYS
+        case ["forms", _, key]:
+            return key not in ("when", "days", "items")
+    return place in [("description",), ("text",), ("consent",)]
 
 
 def _are_tables(items: object) -> bool:

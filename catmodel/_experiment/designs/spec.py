@@ -15,6 +15,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    PrivateAttr,
     TypeAdapter,
     ValidationError,
     model_validator,
@@ -372,9 +373,22 @@ class DesignSpec(CategoryStructure):
     # Last, so that a fault in a section is not blamed on a phase that builds on it.
     phases: list[Phase]
 
+    _stated_days: int | None = PrivateAttr(default=None)
+
     @property
     def n_days(self) -> int:
-        return max(day for phase in self.phases for day in phase.days or [1])
+        """How many days the study has: in the lab, online, in the preview and in simulations."""
+        return self._stated_days or max(day for phase in self.phases for day in phase.days or [1])
+
+    def lasting(self, n_days: int | None) -> Self:
+        """Make a copy with the number of days that [online] states, if it does."""
+        for phase in self.phases:
+            if n_days and (last := max(phase.days or [1])) > n_days:
+                problem = f"The phase {phase.name} is on day {last}."
+                raise Fault("online.days", f"{problem} Write days = {last}, or remove this.")
+        longer = self.model_copy()
+        longer._stated_days = n_days
+        return longer
 
     def phases_on(self, day: int) -> list[Phase]:
         return [phase for phase in self.phases if day in (phase.days or [day])]
@@ -388,6 +402,12 @@ class DesignSpec(CategoryStructure):
 
     def debriefing_on(self, day: int) -> list[str]:
         return self.text.debriefing if day >= self.n_days else []
+
+    def closing_on(self, day: int, closing: str) -> str:
+        """The default words, in the lab and online, are those of the last day."""
+        if day >= self.n_days:
+            return closing
+        return closing.replace("That was the last one.", "That is all for today.")
 
     def in_phase(self, phase: Phase) -> Self:
         """Make a copy with the phase's own timing, keys, wording, layout and sounds."""

@@ -263,7 +263,7 @@ class SessionPlayer:
         with suppress(Stopped):
             for step in self._agenda.debriefing():
                 self._read(step)
-            self._read(pages.notice(self._design.text.closing, self._design.timing.closing))
+            self._read(self._agenda.closing())
         return "complete"
 
     def _has_consent(self) -> bool:

@@ -4,10 +4,11 @@ import base64
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice, product
+from dataclasses import dataclass, replace
+from itertools import groupby, islice, product
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,7 +17,6 @@ from PIL import Image
 from catmodel._arguments import checked
 from catmodel._data.rows import CLASSIFICATION, RATING
 from catmodel._errors import InputError
-from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.assignment import (
     assign,
     block_size,
@@ -26,15 +26,31 @@ from catmodel._experiment.designs.assignment import (
 )
 from catmodel._experiment.designs.drawings import rgb
 from catmodel._experiment.designs.loading import load_design
-from catmodel._experiment.designs.presentation import Assignment, usual_wording, viewing_of
+from catmodel._experiment.designs.presentation import Assignment, viewing_of
 from catmodel._experiment.designs.questions import Value
-from catmodel._experiment.designs.sequences import phase_trials, telling_in
+from catmodel._experiment.designs.sequences import ScheduledTrial, phase_trials, telling_in
 from catmodel._experiment.designs.spec import Design, DesignSpec, Phase, display_of
-from catmodel._experiment.designs.steps import Picture, Responses, Step, for_event, steps_taken
+from catmodel._experiment.designs.steps import (
+    Picture,
+    Responses,
+    Step,
+    Words,
+    for_event,
+    steps_taken,
+)
 from catmodel._experiment.designs.stimuli import Stimulus, examples, is_drawn
-from catmodel._experiment.designs.timeline import KeyChecks, Timeline, sample_trials
+from catmodel._experiment.designs.timeline import Timeline, sample_trials
 from catmodel._experiment.screens.scenes import Scenes
-from catmodel._experiment.screens.showable import check_screens, steps_around_trials
+from catmodel._experiment.screens.showable import check_screens
+from catmodel._experiment.sessions.agenda import (
+    Agenda,
+    FormItem,
+    KeysToCheck,
+    Rest,
+    instructions_on,
+)
+from catmodel._experiment.sessions.folder import DataFolder, SessionRequest
+from catmodel._experiment.sessions.store import SessionStore
 from catmodel._io.grids import as_text
 from catmodel._io.saving import write_files
 from catmodel._words import count, listing
@@ -50,13 +66,6 @@ _SECONDS_PER_RESPONSE, _SECONDS_PER_PAGE, _SECONDS_PER_BREAK = 1.5, 15, 20
 
 # A caption, a step, and the responses given before it.
 Screen = tuple[str, Step, Responses]
-_CAPTIONS = {
-    "consent": "Consent",
-    "forms": "Form",
-    "text.instructions": "Instructions",
-    "text.debriefing": "Debriefing",
-    "text.closing": "Closing",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,9 +165,19 @@ def _condition(design: Design, assignment: Assignment, font: Path) -> dict[str, 
             for phase in spec.phases
         ],
         "categories": list(_stimulus_sheets(spec, small)),
-        "screens": [
-            (caption, _image_url(large.as_image(large.of(step, responses))))
-            for caption, step, responses in _tour(spec, assignment)
+        "days": [
+            (
+                heading,
+                [
+                    (
+                        caption,
+                        _words_in(step, given),
+                        _image_url(large.as_image(large.of(step, given))),
+                    )
+                    for caption, step, given in _tour(_unsaved_session(design, assignment, day))
+                ],
+            )
+            for heading, day in _days_that_differ(spec)
         ],
     }
 
@@ -248,31 +267,57 @@ def _in_brief(value: Value) -> str:
     return f"{value:.3g}" if isinstance(value, bool | float) else as_text(value)
 
 
-def _tour(design: DesignSpec, assignment: Assignment) -> Iterator[Screen]:
-    """Give one of each screen that a participant sees, in order."""
-    checks = KeyChecks()
-    for place, step in steps_around_trials(design):
-        if caption := _CAPTIONS.get(place.partition(" #")[0]):
-            yield caption, step, {}
-        elif place == "text.rest":  # which stands where the trials do
-            for phase in design.phases:
-                yield from _tour_of_phase(design, assignment, phase, checks)
+def _days_that_differ(design: DesignSpec) -> Iterator[tuple[str, int]]:
+    """Give a heading for each run of days that have the same screens, with the first of them."""
+
+    def content(day: int) -> tuple[object, ...]:
+        around = design.consent_on(day), instructions_on(design, day), design.forms_on(day)
+        return design.phases_on(day), around, day == design.n_days
+
+    for _, (first, *later) in groupby(range(1, design.n_days + 1), content):
+        days = f"days {first} to {later[-1]}" if later else f"day {first}"
+        yield f"Screens of {days}" if design.n_days > 1 else "Screens", first
 
 
-def _tour_of_phase(
-    design: DesignSpec, assignment: Assignment, phase: Phase, checks: KeyChecks
-) -> Iterator[Screen]:
-    here = design.in_phase(phase)
-    for text in phase.instructions:
-        yield f"{phase.name}: instructions", pages.page(text, here.text), {}
-    trials = phase_trials(design, phase.with_feedback_throughout(), 0, assignment, 1, {})
-    for trial in islice(trials, 1):
-        timeline = Timeline(design, assignment, trial, jitter=0.5)
-        for check in checks.due(timeline)[:1]:
-            yield "Key check", check.request, {}
-        for step, responses in _answered(timeline):
-            if step.shows:
-                yield f"{phase.name}: {_step_caption(here, step)}", step, responses
+def _unsaved_session(design: Design, assignment: Assignment, day: int) -> SessionStore:
+    request = SessionRequest("preview", day, slot=assignment.slot, condition=assignment.condition)
+    with TemporaryDirectory() as empty:
+        return DataFolder(design, Path(empty)).new(request)
+
+
+def _tour(store: SessionStore) -> Iterator[Screen]:
+    """Go through a session's agenda, with one trial and one break of each phase."""
+    agenda, course = Agenda(store), store.course
+    yield from (("Consent", step, {}) for step in agenda.consent())
+    for entry in agenda.entries(course, is_resumed=False):
+        match entry:
+            case Step():
+                yield "Instructions", entry, {}
+            case KeysToCheck():
+                yield from (("Key check", check.request, {}) for check in entry.checks)
+            case FormItem():
+                yield "Form", entry.step, {}
+            case ScheduledTrial():
+                yield from _tour_of_phase(store, entry)
+                course.move_on(ends_phase=True)
+    yield from (("Debriefing", step, {}) for step in agenda.debriefing())
+    yield "Closing", agenda.closing(), {}
+
+
+def _tour_of_phase(store: SessionStore, trial: ScheduledTrial) -> Iterator[Screen]:
+    design, phase, here = store.design, trial.phase, store.design.in_phase(trial.phase)
+    if phase.feedback:  # whether this trial has it, and it is true, is not left to chance
+        trial = replace(trial, has_feedback=True, false_labels={})
+    for step, responses in _answered(Timeline(design, store.assignment, trial, jitter=0.5)):
+        if step.shows:
+            yield f"{phase.name}: {_step_caption(here, step)}", step, responses
+    if 0 < (phase.break_every or 0) < phase.blocks * phase.trials_per_block(design):
+        yield f"{phase.name}: break", Rest(here.text, 0).step(store), {}
+
+
+def _words_in(step: Step, responses: Responses) -> str:
+    shown = (each for each in step.shows if isinstance(each, Words) and each.when.holds(responses))
+    return " ".join(word for words in shown for word in words.text.split())
 
 
 def _step_caption(design: DesignSpec, step: Step) -> str:
@@ -350,8 +395,7 @@ def _summary(design: Design) -> tuple[str, ...]:
     for condition, spec in design.conditions.items():
         for phase in spec.phases:
             sentences += phase.warnings(spec, assign(design, 1, condition))
-        if spec.text.instructions == usual_wording()["instructions"]:
-            sentences += _on_usual_instructions(spec)
+        sentences += _on_instructions(spec)
     sentences += _on_unasked_scales(list(design.conditions.values()))
     return tuple(dict.fromkeys([*sentences, *design.notes]))
 
@@ -437,18 +481,14 @@ def _on_sizes(spec: DesignSpec) -> Iterator[str]:
     yield from display.warnings(spec, viewing_of(monitor).size_of(display))
 
 
-def _on_usual_instructions(spec: DesignSpec) -> Iterator[str]:
+def _on_instructions(spec: DesignSpec) -> Iterator[str]:
+    """A copy of a built-in design has instructions of its own, which do not follow its phases."""
     for day in range(1, spec.n_days + 1):
-        first = next(phase for phase in spec.phases_on(day) if phase.stimuli)
-        if first.kind != CLASSIFICATION:
+        has_feedback = any(phase.feedback for phase in spec.phases_on(day))
+        if "will be told" in " ".join(instructions_on(spec, day)) and not has_feedback:
             yield (
-                f"The default instructions are about classifying, and come before the phase "
-                f"{first.name}. Write your own under [text], or instructions = [] for none."
-            )
-        elif first.feedback and telling_in(spec, first).after_response != "label":
-            yield (
-                f"The default instructions promise the right answer, which the phase {first.name} "
-                "does not give. Write your own under [text]."
+                f"The instructions under [text] promise feedback, and open day {day}, which has "
+                "none. Move the promise to the instructions of a phase."
             )
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from catmodel._data.rows import CLASSIFICATION
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.pages import Form, Item
-from catmodel._experiment.designs.presentation import Wording, fill
-from catmodel._experiment.designs.sequences import Course, ScheduledTrial
-from catmodel._experiment.designs.spec import Phase
+from catmodel._experiment.designs.presentation import Wording, fill, usual_wording
+from catmodel._experiment.designs.sequences import Course, ScheduledTrial, telling_in
+from catmodel._experiment.designs.spec import DesignSpec, Phase
 from catmodel._experiment.designs.steps import Step
 from catmodel._experiment.designs.timeline import KeyCheck, KeyChecks
 from catmodel._experiment.sessions.store import SessionStore
@@ -50,7 +51,7 @@ Entry = Step | KeysToCheck | Rest | FormItem | ScheduledTrial
 
 
 class Agenda:
-    """A sitting has the screens of `consent`, then the `entries`, and then the `debriefing`."""
+    """A sitting has the screens of `consent`, the `entries`, the `debriefing` and `closing`."""
 
     def __init__(self, store: SessionStore) -> None:
         self._store, self._design, self._day = store, store.design, store.record.day
@@ -78,7 +79,7 @@ class Agenda:
                 continue
             if trial and trial.phase is phase:
                 if is_first:
-                    yield from _pages(design.text.instructions, design.text)
+                    yield from _pages(instructions_on(design, self._day), design.text)
                 if trial.position == 1:
                     yield from _pages(waiting, design.text)
                 yield from self._opening(trial, key_checks, is_first=is_first)
@@ -90,6 +91,12 @@ class Agenda:
 
     def debriefing(self) -> list[Step]:
         return _pages(self._design.debriefing_on(self._day), self._design.text)
+
+    def closing(self) -> Step:
+        design = self._design
+        return pages.notice(
+            design.closing_on(self._day, design.text.closing), design.timing.closing
+        )
 
     def _opening(
         self, first: ScheduledTrial, key_checks: KeyChecks, *, is_first: bool
@@ -120,6 +127,29 @@ class Agenda:
             if form.when == when and items:
                 yield from _pages(form.instructions, self._design.text)
                 yield from (FormItem(form, item) for item in items)
+
+
+def instructions_on(design: DesignSpec, day: int) -> list[str]:
+    """The default ones are made to fit the day's first phase that counts."""
+    if design.text.instructions != usual_wording()["instructions"]:
+        return design.text.instructions
+    first = next(phase for phase in design.phases_on(day) if phase.stimuli and not phase.practice)
+    if not first.asked(design):
+        return ["You will see one item at a time, with its category.\n\nTry to learn them."]
+    if first.kind != CLASSIFICATION:
+        return ["You will see one item at a time, and be asked about it."]
+    task = "You will see one item at a time and say which category it belongs to."
+    told = telling_in(design, first).after_response if first.feedback else "nothing"
+    if told == "nothing":
+        return [f"{task}\n\nChoose the one that seems right."]
+    if told == "sound" or min(first.feedback_share, first.feedback_valid) < 1:
+        promise = "You will get feedback"
+    elif told == "verdict":
+        promise = "You will be told whether you were right"
+    else:
+        promise = "You will be told the right answer"
+    guessing = "At first you will have to guess. " if day == 1 else ""
+    return [f"{task}\n\n{guessing}{promise}, so you can learn."]
 
 
 def _pages(texts: Iterable[str], wording: Wording) -> list[Step]:

@@ -210,14 +210,12 @@ def test_a_criterion_goes_by_the_truth_and_a_break_by_what_was_told(in_tmp):
     assert not (rows["told_category"] == rows["category"]).any()
 
 
-def test_the_preview_and_the_instructions_say_what_feedback_there_is(in_tmp):
+def test_the_preview_says_what_feedback_there_is(in_tmp):
     preview = catmodel.preview(four(RIGHT_WRONG + "feedback_share = 0.5\nfeedback_valid = 0.8"))
     assert preview.summary[2:] == (
         "In the phase training, feedback says only right or wrong, comes on 50% of trials and is "
         "true 80% of the time.",
     )
-    [page] = timelines("four.toml")[0].design.text.instructions
-    assert "You will be told whether you were right" in page
 
 
 def test_a_script_cannot_take_the_names_of_the_columns(in_tmp):

@@ -82,8 +82,7 @@ DOUBTFUL = {
     MEMORY + 'stimuli = "old"': "Every stimulus in the phase memory is old",
     MEMORY + f'old_in = "later"\n{LATER}': "Every stimulus in the phase memory is new",
     'order = "interleaved"': "In the phase training, two categories take turns",
-    'kind = "observation"': "about classifying, and come before the phase training",
-    f"days = 1\n{MEMORY}days = 2": "about classifying, and come before the phase memory",
+    f'days = 1\n{MEMORY}days = 2\n[text]\ninstructions = "You will be told."': "open day 2, which",
     SCALE: "No phase asks the scale sure",
     f'prompt = "Family?"\n{ASKING}{SCALE}': "The scale sure would be shown under 'Which category?'",
 }
@@ -105,7 +104,7 @@ def test_a_doubtful_phase_gets_one_warning(added):
     "added",
     [
         MEMORY,
-        'kind = "observation"\norder = "interleaved"\n[text]\ninstructions = []',
+        'kind = "observation"\norder = "interleaved"',
         f'{SCALE}prompt = "Sure?"\n[conditions.x]\n[conditions.y]\nphases.training.{ASKING}',
     ],
 )

@@ -115,12 +115,20 @@ def sessions(
     overwrite: options.Overwrite = False,
 ) -> None:
     """List who has been tested. Exits with 1 if IDs repeat, designs differ or a file is bad."""
+    from catmodel._experiment.sessions.listing import REJECTED, in_words
+
     listed = catmodel.list_sessions(folders or [Path("data")])
-    table = listed.table.assign(
-        folder=listed.table["file"].map(lambda file: str(Path(file).parent))
-    )
+    files = listed.table["file"][listed.table["status"] != REJECTED]
+    table = in_words(listed.table).assign(folder=files.map(lambda file: str(Path(file).parent)))
     alike = [name for name in ("design", "folder", "day") if table[name].nunique() < 2]
     terminal.people(table.drop(columns=["file", *alike]))
+    for title, others in [
+        ("Holding a slot without consent", listed.waiting),
+        ("Turned away", listed.turned_away),
+    ]:
+        if not others.empty:
+            terminal.say(f"\n{title}:")
+            terminal.table(in_words(others))
     terminal.say("\n".join(["", *listed.summary]))
     if participants:
         from catmodel._io.csv_format import csv_bytes
@@ -188,10 +196,7 @@ def serve(
         if not ipaddress.ip_address(server.listener.getsockname()[0]).is_loopback:
             terminal.warn(["Other computers can connect, and nothing is encrypted. Add HTTPS."])
         terminal.say(f"Serving {design}. Sessions are saved in {data_dir}. Ctrl-C stops it.")
-        if closed:
-            terminal.say(f"The study at {server.address} is closed to new participants.")
-        else:
-            terminal.say("\n".join(server.how_to_try()))
+        terminal.say("\n".join(server.links()))
         with suppress(KeyboardInterrupt):
             server.run()
     terminal.say("Stopped. Unfinished sessions continue when it is started again.")

@@ -46,6 +46,10 @@ def people(frame: "pd.DataFrame") -> None:
         accuracy=frame["accuracy"].map("{:.0%}".format, na_action="ignore"),
         median_rt=frame["median_rt"].map("{:.2f} s".format, na_action="ignore"),
     )
+    table(frame)
+
+
+def table(frame: "pd.DataFrame") -> None:
     frame = frame.astype(object).mask(frame.isna(), "")
     frame = frame.loc[:, frame.ne("").any() | frame.empty]
     rows = [[name.replace("_", " ") for name in frame.columns], *frame.astype(str).to_numpy()]

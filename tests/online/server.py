@@ -35,6 +35,11 @@ class Served:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}/"
 
+    @property
+    def secret(self) -> str:
+        """It is the path of the researcher's page."""
+        return self.printed.partition(f"secret link: {self.url}")[2].strip()
+
     def start(self) -> None:
         """A cap of 0 closes the study."""
         arguments = [self.design, f"--data-dir={self.data}", f"--port={self.port}"]

@@ -5,6 +5,7 @@ import gc
 import html
 import itertools
 import json
+import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
@@ -31,6 +32,7 @@ from catmodel._experiment.browser.enrolment import (
 )
 from catmodel._experiment.browser.materials import check_for_browsers, differences_online
 from catmodel._experiment.browser.messages import Greeting, Opening, RefusedError, Upload
+from catmodel._experiment.browser.researcher import Order, ResearcherPage
 from catmodel._experiment.browser.study import OnlineStudy, Pilots
 from catmodel._experiment.designs.drawings import Json
 from catmodel._experiment.designs.loading import load_design
@@ -45,9 +47,10 @@ _WAITING_CONNECTIONS, _SECONDS_TO_STOP = 4096, 5
 _M = TypeVar("_M", bound=Greeting)
 _PLAYER = Path(__file__).parent / "player"
 _TYPES = {".js": "text/javascript", ".css": "text/css"}
+_POLICY = "Content-Security-Policy"
 _HEADERS = {
     # The page can run no script but ours, and reach no other site.
-    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; "
+    _POLICY: "default-src 'self'; img-src data:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -65,6 +68,7 @@ class Server:
     design: Design
     study: OnlineStudy
     pilots: Pilots
+    researcher: ResearcherPage
     listener: socket.socket
 
     @property
@@ -73,7 +77,14 @@ class Server:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
-    def how_to_try(self) -> Iterator[str]:
+    def links(self) -> Iterator[str]:
+        if self.study.cap == 0:
+            yield f"The study at {self.address} is closed to new participants."
+        else:
+            yield from self._how_to_try()
+        yield f"Watch it, at this secret link: {self.address}{self.researcher.secret}"
+
+    def _how_to_try(self) -> Iterator[str]:
         admitted = self.design.online.admitted
         if OWN in admitted:
             yield f"Try it: {self.address}?participant={_free_number(self.study):03}"
@@ -98,7 +109,7 @@ class Server:
     def run(self) -> None:
         """Serve until Ctrl-C or SIGTERM."""
         config = uvicorn.Config(
-            _study_app(self.study, self.pilots, self.design.online),
+            _study_app(self.study, self.pilots, self.researcher, self.design.online),
             access_log=False,  # it would hold addresses and platforms' IDs
             log_level="warning",
             server_header=False,
@@ -126,13 +137,14 @@ def open_server(
             stack.enter_context(FileLock(private_folder(data) / ".server.lock", timeout=0))
             study = OnlineStudy(design, data, seed=seed, cap=cap)
             pilots = Pilots(design, data, seed=seed, materials=study.materials)
+            researcher = ResearcherPage(study)
         except Timeout:
             raise InputError(
                 f"Another server is using {data}. Stop it, or choose another --data-dir."
             ) from None
         except OSError as error:
             raise cannot_use(data, error) from error
-        yield Server(design, study, pilots, listener)
+        yield Server(design, study, pilots, researcher, listener)
 
 
 def _free_number(study: OnlineStudy) -> int:
@@ -155,7 +167,9 @@ def _listener(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _study_app(study: OnlineStudy, pilots: Pilots, online: Online) -> Starlette:
+def _study_app(
+    study: OnlineStudy, pilots: Pilots, researcher: ResearcherPage, online: Online
+) -> Starlette:
     page = _page(study, online)
     # Read once, so that no request ever names a file.
     files = {path.name: path.read_bytes() for path in _PLAYER.iterdir() if path.suffix in _TYPES}
@@ -223,10 +237,38 @@ def _study_app(study: OnlineStudy, pilots: Pilots, online: Online) -> Starlette:
         Route("/", home),
         Route("/player/{name}", player_file),
         Route("/media/{name}", medium),
+        _secret_route(researcher),
     ]
-    app = Starlette(routes=routes, exception_handlers={RefusedError: _refusal}, lifespan=lifespan)
+    # A wrong secret must look like any other unknown path, whatever the method.
+    handlers: dict[Any, Any] = {RefusedError: _refusal, 404: _unknown, 405: _unknown}
+    app = Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)
     app.router.redirect_slashes = False
     return app
+
+
+def _secret_route(page: ResearcherPage) -> Route:
+    thread = CapacityLimiter(1)
+
+    async def endpoint(request: Request) -> Response:
+        if not page.is_opened_by(request.path_params["secret"]):
+            raise RefusedError("unknown")
+        if request.method == "POST":
+            try:
+                order = Order.model_validate_json(await _body(request))
+            except ValidationError:
+                raise RefusedError("invalid") from None
+            outcome = await to_thread.run_sync(page.carry_out, order, limiter=thread)
+            return JSONResponse(outcome, headers=_HEADERS)
+        nonce = secrets.token_hex(16)
+        content = await to_thread.run_sync(page.html, nonce, limiter=thread)
+        policy = f"{_HEADERS[_POLICY]}; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'"
+        return Response(content, headers=_HEADERS | {_POLICY: policy}, media_type="text/html")
+
+    return Route("/{secret}", endpoint, methods=["GET", "POST"])
+
+
+async def _unknown(request: Request, _: Any) -> Response:
+    return await _refusal(request, RefusedError("unknown"))
 
 
 async def _refusal(_: Request, error: Any) -> Response:

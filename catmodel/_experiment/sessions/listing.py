@@ -4,11 +4,11 @@ import json
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,12 @@ from catmodel._data.sources import has_trials
 from catmodel._data.table import sidecar_path
 from catmodel._errors import InputError
 from catmodel._experiment.designs.presentation import WIDTH
+from catmodel._experiment.sessions.attendance import (
+    REASONS,
+    REJECTED_FOLDER,
+    Attendance,
+    read_attendance,
+)
 from catmodel._experiment.sessions.folder import PARTICIPANTS_FILE, participants_table
 from catmodel._experiment.sessions.record import (
     BROWSER_COLUMNS,
@@ -34,8 +40,16 @@ from catmodel._words import count, in_name_order, listing, sorted_names
 
 _COLUMNS = (
     "participant condition slot status trials missed accuracy median_rt flags "
-    "simulated design file day"
+    "simulated design file day most_trials last_seen"
 )
+# The statuses that only an online study has.
+AT_WORK, LEFT, REJECTED = "at work", "left", "rejected"
+_STRANGERS = {
+    "prolific": "someone from Prolific",
+    "sona": "someone from SONA",
+    "mturk": "someone from MTurk",
+}
+_UNITS = {"day": 24 * 3600, "hour": 3600, "minute": 60, "second": 1}
 _ALPHA = 0.05
 _SECONDS_TO_BEGIN = 10
 _VERY_FAST_SECONDS, _SHARE_VERY_FAST, _SHARE_ON_ONE_KEY = 0.2, 0.2, 0.9
@@ -50,14 +64,25 @@ class SessionList:
     Attributes:
         table: A row per session.
         participants: A row per person, with their answers to any forms, as text.
+        waiting: A row per person who holds a slot in an online study, and has not consented.
+        turned_away: A row per person whom an online study did not let in, with the reason.
         summary: Sentences that count the sessions.
         problems: What stands in the way of a fit, such as a repeated ID.
     """
 
     table: pd.DataFrame = field(repr=False)
     participants: pd.DataFrame = field(repr=False, default_factory=pd.DataFrame)
+    waiting: pd.DataFrame = field(repr=False, default_factory=pd.DataFrame)
+    turned_away: pd.DataFrame = field(repr=False, default_factory=pd.DataFrame)
     summary: tuple[str, ...]
     problems: tuple[str, ...]
+
+
+class ListedSession(NamedTuple):
+    # The times and sizes of its files, when they were read.
+    state: list[tuple[int, int]]
+    record: Record
+    row: dict[str, Any]
 
 
 @checked
@@ -71,30 +96,150 @@ def list_sessions(folders: str | PathLike[str] | Sequence[str | PathLike[str]]) 
         The sessions, and any problems with them.
     """
     given = list(map(Path, [folders] if isinstance(folders, str | PathLike) else folders))
-    records: dict[Path, Record] = {}
-    rows, problems = [], []
+    attendances = {}
     for folder in {folder.resolve(): folder for folder in given}.values():
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder. Give the folders that hold the sessions.")
-        files = (path for path in folder.glob("[!.~]*") if path.suffix in (".csv", ".json"))
-        for path in sorted({path.with_suffix(".csv") for path in files}):
+        attendances[folder] = read_attendance(folder)
+    listed = account_of(attendances, {})
+    if listed.table.empty and not (listed.problems or any(attendances.values())):
+        raise InputError(f"There are no sessions in {listing(given)}. Check the folder's name.")
+    return listed
+
+
+def account_of(
+    folders: Mapping[Path, Attendance | None], known: dict[Path, ListedSession]
+) -> SessionList:
+    """The researcher's page asks again and again, so sessions are kept in `known`."""
+    records: dict[Path, Record] = {}
+    rows, problems = [], []
+    for folder, attendance in folders.items():
+        rejected = _tables_in(folder / REJECTED_FOLDER)
+        for path in [*_tables_in(folder), *rejected]:
             try:
-                if record := read_record(path):
-                    rows.append(_row(path, record))
-                    records[path] = record
-                elif path.exists() and not re.fullmatch(PARTICIPANTS_FILE, path.name):
-                    problems.append(f"{path} is not a session, or its .json file is missing.")
+                session = _session(path, known)
             except InputError as error:
                 problems.append(str(error))
-    if not rows and not problems:
-        raise InputError(f"There are no sessions in {listing(given)}. Check the folder's name.")
-    table = pd.DataFrame(rows, columns=_COLUMNS.split())
+                continue
+            if session is None:
+                if path.exists() and not re.fullmatch(PARTICIPANTS_FILE, path.name):
+                    problems.append(f"{path} is not a session, or its .json file is missing.")
+            elif path in rejected:
+                rows.append(session.row | {"status": REJECTED})
+            else:
+                rows.append(session.row | _presence(session, attendance))
+                records[path] = session.record
+    table = _dated(rows, _COLUMNS)
+    online = [attendance for attendance in folders.values() if attendance]
     return SessionList(
         table=in_name_order(table, ["condition", "participant", "day"]),
         participants=participants_table(records.values()),
-        summary=tuple(_summary(list(records.values()))),
+        waiting=_waiting(online, set(table["participant"])),
+        turned_away=_turned_away(online),
+        summary=(*_summary(list(records.values())), *_online_summary(online, table)),
         problems=(*problems, *_clashes(records)),
     )
+
+
+def in_words(frame: pd.DataFrame) -> pd.DataFrame:
+    """Word one of a list's tables, for the terminal and the researcher's page alike."""
+    frame = frame.assign(last_seen=[_ago(moment) for moment in frame["last_seen"]])
+    if "most_trials" in frame:
+        pairs = zip(frame["trials"], frame.pop("most_trials"), strict=True)
+        frame["trials"] = [n if pd.isna(most) else f"{n} of {most:.0f}" for n, most in pairs]
+    return frame
+
+
+def _ago(moment: pd.Timestamp) -> str:
+    if pd.isna(moment):
+        return ""
+    seconds = max(time.time() - moment.timestamp(), 1)
+    unit = next(unit for unit, length in _UNITS.items() if seconds >= length)
+    return f"{count(int(seconds / _UNITS[unit]), unit)} ago"
+
+
+def _dated(rows: list[dict[str, Any]], columns: str) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=columns.split())
+    seconds = frame["last_seen"].astype(float)
+    return frame.assign(last_seen=pd.to_datetime(seconds, unit="s", utc=True))
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    files = (path for path in folder.glob("[!.~]*") if path.suffix in (".csv", ".json"))
+    return sorted({path.with_suffix(".csv") for path in files})
+
+
+def _session(path: Path, known: dict[Path, ListedSession]) -> ListedSession | None:
+    files = [each.stat() for each in (path, sidecar_path(path)) if each.exists()]
+    state = [(file.st_mtime_ns, file.st_size) for file in files]
+    if path not in known or known[path].state != state:
+        if (record := read_record(path)) is None:
+            return None
+        known[path] = ListedSession(state, record, _row(path, record))
+    return known[path]
+
+
+def _presence(session: ListedSession, attendance: Attendance | None) -> dict[str, Any]:
+    """Give the cells of an unfinished online session that depend on the server and the clock."""
+    record = session.record
+    if attendance is None or record.ending or not _is_online(record):
+        return {}
+    seen = max(session.row["last_seen"], attendance.last_seen.get(record.participant, 0))
+    is_silent = time.time() - seen > attendance.abandoned_after_seconds
+    by_day = attendance.most_trials.get(record.assignment.condition, [])
+    return {
+        "status": LEFT if is_silent or record.participant in attendance.freed else AT_WORK,
+        "most_trials": dict(enumerate(by_day, start=1)).get(record.day),
+        "last_seen": seen,
+    }
+
+
+def _is_online(record: Record) -> bool:
+    return any(sitting.keyboard_backend == IN_A_BROWSER for sitting in record.sittings[-1:])
+
+
+def _last_seen(record: Record, trial_times: Iterable[str] = ()) -> float | None:
+    """The files' own dates would not do, since copying changes them."""
+    if not _is_online(record):
+        return None
+    sitting = record.sittings[-1]
+    stamps = [sitting.started, sitting.ended, *trial_times]
+    moments = pd.to_datetime(pd.Series(stamps), utc=True, errors="coerce", format="ISO8601")
+    return float(moments.max().timestamp())
+
+
+def _waiting(online: list[Attendance], begun: set[str]) -> pd.DataFrame:
+    rows = [
+        person.model_dump()
+        for attendance in online
+        for person in attendance.waiting
+        if person.participant not in begun
+        and time.time() - person.last_seen <= attendance.abandoned_after_seconds
+    ]
+    return _dated(rows, "participant slot last_seen")
+
+
+def _turned_away(online: list[Attendance]) -> pd.DataFrame:
+    rows = [
+        person.model_dump()
+        | {
+            "participant": person.participant or _STRANGERS.get(person.platform, "someone"),
+            "reason": REASONS.get(person.reason, person.reason),
+        }
+        for attendance in online
+        for person in attendance.turned_away
+    ]
+    return _dated(rows, "participant reason last_seen")
+
+
+def _online_summary(online: list[Attendance], table: pd.DataFrame) -> Iterator[str]:
+    if n_rejected := table["participant"][table["status"] == REJECTED].nunique():
+        yield f"Not counted: {count(n_rejected, 'rejected participant')}."
+    for attendance in online:
+        if attendance.is_closed or attendance.cap == 0:
+            yield "The study is closed to new participants."
+        elif attendance.cap:
+            yield f"The study takes up to {count(attendance.cap, 'participant')}."
 
 
 def _row(path: Path, record: Record) -> dict[str, Any]:
@@ -112,6 +257,7 @@ def _row(path: Path, record: Record) -> dict[str, Any]:
         "design": record.design_name,
         "file": str(path),
         "day": record.day,
+        "last_seen": _last_seen(record),
     }
     if _is_just_beginning(path, record) or not has_trials(path):
         return row | {"flags": ", ".join(_failure_flags(pd.DataFrame(), record))}
@@ -122,6 +268,7 @@ def _row(path: Path, record: Record) -> dict[str, Any]:
             f"{record.participant}. Make them agree."
         )
     circumstances = [*_browser_flags(frame, record), *_failure_flags(frame, record)]
+    row["last_seen"] = _last_seen(record, frame.get("time", []))
     n_trials, frame = frame["trial"].nunique(), frame[~_is_label(frame, record)]
     answered = frame[frame["response"] != ""]
     # Where outcomes are a matter of chance, the best that anyone can do is the likeliest.

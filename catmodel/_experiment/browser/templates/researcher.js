@@ -1,0 +1,54 @@
+// The researcher's page keeps itself up to date, and sends what its buttons order.
+
+const REFRESH_MS = 10000;
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/** @param {RequestInit} [how] */
+async function ask(how) {
+  const response = await fetch(location.href, how).catch(() => null);
+  const text = response?.ok ? await response.text().catch(() => "") : "";
+  byId("trouble").textContent = text ? "" : "The server does not answer, so this is out of date.";
+  return text;
+}
+
+async function refresh() {
+  const page = new DOMParser().parseFromString(await ask(), "text/html");
+  const [account, focused] = [page.getElementById("account"), document.activeElement?.id];
+  if (!account) return;
+  byId("account").replaceWith(account);
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+/** @param {HTMLButtonElement} button */
+async function order({ value: action, dataset: { participant, question } }) {
+  if (question && !confirm(question)) return;
+  const reply = await ask({ method: "POST", body: JSON.stringify({ action, participant }) });
+  const { said, link } = reply ? JSON.parse(reply) : { said: "The server did not answer.", link: "" };
+  const box = /** @type {HTMLInputElement} */ (byId("link"));
+  byId("notice").classList.remove("empty");
+  byId("said").textContent = said;
+  box.hidden = !link;
+  // Only the browser knows the study's address, which a proxy hides from the server.
+  box.value = link ? new URL(`./${link}`, location.href).href : "";
+  await refresh();
+  if (link) {
+    box.focus();
+    box.select();
+  }
+}
+
+async function keepUpToDate() {
+  const isCopying = byId("account").contains(getSelection()?.anchorNode ?? null);
+  if (!document.hidden && !(isCopying && getSelection()?.type === "Range")) await refresh();
+  setTimeout(keepUpToDate, REFRESH_MS);
+}
+
+document.addEventListener("click", ({ target }) => target instanceof HTMLButtonElement && order(target));
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+setTimeout(keepUpToDate, REFRESH_MS);
+
+export {};

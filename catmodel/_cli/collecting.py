@@ -121,7 +121,8 @@ def sessions(
     files = listed.table["file"][listed.table["status"] != REJECTED]
     table = in_words(listed.table).assign(folder=files.map(lambda file: str(Path(file).parent)))
     alike = [name for name in ("design", "folder", "day") if table[name].nunique() < 2]
-    terminal.people(table.drop(columns=["file", *alike]))
+    if not table.empty:
+        terminal.people(table.drop(columns=["file", *alike]))
     for title, others in [
         ("Holding a slot without consent", listed.waiting),
         ("Turned away", listed.turned_away),

@@ -25,6 +25,7 @@ from catmodel._experiment.sessions.listing import (
 from catmodel._io.documents import Document, check_version, json_bytes, read_json, validate
 from catmodel._io.files import remedy
 from catmodel._io.saving import replace_durably
+from catmodel._words import in_name_order
 
 FORMAT_VERSION = 1
 _Row = dict[Any, Any]
@@ -89,7 +90,7 @@ class ResearcherPage:
     def html(self, nonce: str) -> str:
         attendance = self._study.attendance()
         listed = account_of({self._data: attendance}, self._sessions)
-        sessions = self._rows(listed.table.sort_values("last_seen", ascending=False))
+        sessions = self._rows(in_name_order(listed.table, ["participant", "day"]))
         latest_days = listed.table.groupby("participant")["day"].max()
         for row in sessions:
             is_latest = row["day"] == latest_days[row["participant"]]

@@ -247,7 +247,9 @@ def _study_app(
 
 
 def _secret_route(page: ResearcherPage) -> Route:
-    thread = CapacityLimiter(1)
+    thread, nonce = CapacityLimiter(1), secrets.token_hex(16)
+    # Its script and style are in the page, so that nothing of it has another address.
+    policy = f"{_HEADERS[_POLICY]}; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'"
 
     async def endpoint(request: Request) -> Response:
         if not page.is_opened_by(request.path_params["secret"]):
@@ -259,9 +261,7 @@ def _secret_route(page: ResearcherPage) -> Route:
                 raise RefusedError("invalid") from None
             outcome = await to_thread.run_sync(page.carry_out, order, limiter=thread)
             return JSONResponse(outcome, headers=_HEADERS)
-        nonce = secrets.token_hex(16)
         content = await to_thread.run_sync(page.html, nonce, limiter=thread)
-        policy = f"{_HEADERS[_POLICY]}; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'"
         return Response(content, headers=_HEADERS | {_POLICY: policy}, media_type="text/html")
 
     return Route("/{secret}", endpoint, methods=["GET", "POST"])

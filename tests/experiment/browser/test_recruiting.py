@@ -152,7 +152,7 @@ def test_platform_ids_are_in_one_file_which_a_fit_passes_over(serve):
     holders = [it for it in Path().rglob("*") if it.is_file() and b"Secret" in it.read_bytes()]
     assert holders == [Path("data/online/platform-ids.csv")]
     private = [*holders, *Path("data/online").rglob("*.json"), Path("data/online")]
-    assert len(private) == 7 and not any(path.stat().st_mode & 0o077 for path in private)
+    assert len(private) == 8 and not any(path.stat().st_mode & 0o077 for path in private)
     first = logged("platform-ids", "data/online").iloc[0]
     assert list(first)[:5] == ["web-0001", "1", "prolific", "5f3aSecret", "study9"]
     table = catmodel.read_trials("data")  # while the server runs

@@ -47,7 +47,13 @@ async function keepUpToDate() {
   setTimeout(keepUpToDate, REFRESH_MS);
 }
 
-document.addEventListener("click", ({ target }) => target instanceof HTMLButtonElement && order(target));
+document.addEventListener("click", ({ target }) => {
+  if (target instanceof HTMLButtonElement && target.value) order(target);
+});
+byId("dismiss").addEventListener("click", () => {
+  byId("notice").classList.add("empty");
+  byId("said").textContent = "";
+});
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 setTimeout(keepUpToDate, REFRESH_MS);
 

@@ -19,11 +19,12 @@ from catmodel._experiment.browser.enrolment import FURTHER_PARAMETERS, ID_PARAME
 from catmodel._experiment.browser.visit import BrowserTask, TaskPage, Visit
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.displays.ready_made import SCRIPT, scaled_photo, size_of_photo
-from catmodel._experiment.designs.drawings import Json, css_colour, paragraphs
+from catmodel._experiment.designs.drawings import Json, css_colour, direction_of, paragraphs
 from catmodel._experiment.designs.online import Online, OnlineWording
 from catmodel._experiment.designs.pages import LONGEST_ANSWER, Consent, Form
 from catmodel._experiment.designs.presentation import (
     Assignment,
+    Placement,
     fill,
     tone,
     usual_wording,
@@ -64,8 +65,9 @@ from catmodel._words import listing
 
 _LARGEST_IMAGE, _IMAGES_IN_MEMORY, _JPEG_QUALITY = (1500, 1200), 1024, 95
 _SOUND_SUFFIXES, _TONE_RATE = (".wav", ".mp3", ".flac", ".ogg"), 48_000
+_RIGHT_TO_LEFT = "ar ckb dv fa he iw ps sd ug ur yi".split()
 _HINTS = ("typing_hint", "number_hint", "skip_hint")
-# Width and height in a browser's pixels: with keys or degrees, and otherwise.
+# Width and height in a browser's pixels: where keys or degrees are needed, and otherwise.
 _SMALLEST_WINDOW = {True: (600, 400), False: (340, 300)}
 
 
@@ -143,9 +145,24 @@ def _words_online(online: Online, key: str, in_the_lab: str) -> str:
     return in_the_lab if is_default and in_the_lab != _lab_wording()[key] else words
 
 
-def _sizes_in_degrees(spec: DesignSpec) -> list[float]:
+def _displays_in_degrees(spec: DesignSpec) -> list[Placement]:
     displays = (display_of(spec.in_phase(phase)) for phase in spec.phases if phase.stimuli)
-    return [display.size for display in displays if display.units == "degrees"]
+    return [display for display in displays if display.units == "degrees"]
+
+
+def _is_right_to_left(design: Design) -> bool:
+    language = design.online.language.lower().partition("-")[0]
+    next_page = next(iter(design.conditions.values())).text.next_page
+    return language in _RIGHT_TO_LEFT or direction_of(next_page) == "rtl"
+
+
+def _needs_keyboard(spec: DesignSpec) -> bool:
+    """Buttons can stand in for keys, except beside a stimulus that must be seen alone."""
+    asking = (spec.in_phase(phase) for phase in spec.phases if phase.stimuli and phase.asked(spec))
+    return any(
+        each.responses.device == "keyboard" and display_of(each).layout == "alone"
+        for each in asking
+    )
 
 
 def check_for_browsers(design: Design) -> None:
@@ -169,7 +186,7 @@ def differences_online(design: Design) -> Iterator[str]:
     specs = list(design.conditions.values())
     if any(spec.markers for spec in specs):
         yield "Markers cannot be sent from a browser, so [markers] is not used."
-    if any(map(_sizes_in_degrees, specs)):
+    if any(map(_displays_in_degrees, specs)):
         yield (
             "Sizes in degrees come from each person's calibration with a card and their blind "
             "spot, in place of [monitor]."
@@ -212,6 +229,8 @@ class _Encoder:
     # Whether a click or a tap turns a page, and what then replaces the hint at how to.
     uses_mouse: bool
     page_hint: str = ""
+    # Whether buttons are tapped in place of their keys.
+    is_touch: bool = False
     choices: Sequence[Choice] = ()
     # By event, their addresses.
     sounds: Mapping[str, str] = field(default_factory=dict)
@@ -225,7 +244,6 @@ class _Encoder:
         return list(map(self.draw, self._pictures))
 
     def step(self, step: Step) -> Json:
-        display = step.display
         return {
             "shows": [each for element in step.shows for each in self._element(element, step)],
             "seconds": step.seconds if step.seconds < math.inf else None,
@@ -235,13 +253,7 @@ class _Encoder:
             "when": self._when(step.when),
             "group": self._groups.setdefault((step.name, step.row), len(self._groups)),
             "sound": for_event(self.sounds, step.event) or None,
-            "stimulus": display
-            and {
-                "y": STIMULUS_Y[display.layout],
-                "size": display.size,
-                "in_degrees": display.units == "degrees",
-                "is_alone": display.layout == "alone",
-            },
+            "stimulus": step.display and _stimulus_place(step.display),
         }
 
     def _choice(self, choice: Choice) -> Json:
@@ -250,7 +262,7 @@ class _Encoder:
             "question": self._question(choice.question),
             "keys": [option.key for option in choice.options],
             "sounds": [for_event(self.sounds, event) or None for event in events],
-            "by_mouse": choice.by_mouse,
+            "by_mouse": choice.by_mouse or self.is_touch,
             "optional": choice.optional,
         }
 
@@ -304,7 +316,7 @@ class _Encoder:
         return {
             "kind": "buttons",
             "arranged": choice.arranged,
-            "by_mouse": choice.by_mouse,
+            "by_mouse": choice.by_mouse or self.is_touch,
             "anchors": [_placed(*anchor) for anchor in anchors],
             "buttons": [
                 _button(at, button, choice)
@@ -312,6 +324,15 @@ class _Encoder:
                 if element.only in (None, button.option.name)
             ],
         }
+
+
+def _stimulus_place(display: Placement) -> Json:
+    return {
+        "y": STIMULUS_Y[display.layout],
+        "size": display.size,
+        "in_degrees": display.units == "degrees",
+        "is_alone": display.layout == "alone",
+    }
 
 
 def _button(index: int, button: Button, choice: Choice) -> Json:
@@ -352,15 +373,17 @@ class Materials:
     def of_study(self) -> Json:
         """Gather what the page needs before it knows who has come."""
         specs = list(self._design.conditions.values())
-        phases = [spec.in_phase(phase) for spec in specs for phase in spec.phases if phase.stimuli]
-        needs_keyboard = any(each.responses.device == "keyboard" for each in phases)
-        needs_room = needs_keyboard or any(map(_sizes_in_degrees, specs))
+        needs_keyboard = self._online.needs_keyboard or any(map(_needs_keyboard, specs))
+        in_degrees = [display for spec in specs for display in _displays_in_degrees(spec)]
+        needs_room = needs_keyboard or bool(in_degrees)
         text = dict(self._online.text) | {"next_page": specs[0].text.next_page}
         return {
             "text": {key: paragraphs(words) for key, words in text.items()},
             "colours": _colours(specs[0]),
+            "direction": "rtl" if _is_right_to_left(self._design) else "ltr",
             "needs_keyboard": needs_keyboard,
             "smallest_window": self._online.smallest_window or _SMALLEST_WINDOW[needs_room],
+            "stimuli": list(map(_stimulus_place, in_degrees)),
             "id_parameters": list(ID_PARAMETERS.values()),
             "further_parameters": FURTHER_PARAMETERS,
         }
@@ -401,9 +424,11 @@ class Materials:
                 steps = [subject]
             case None:
                 steps, further = [], {"ending": self._ending(visit, their_id)}
+        # Someone who taps has no keys to check.
+        shown = [page for page in task.pages if isinstance(page.shows, Step) or not visit.is_touch]
         return {
             "number": task.number,
-            "pages": [self._page(visit, page) for page in task.pages],
+            "pages": [self._page(visit, page) for page in shown],
             "steps": list(map(encoder.step, steps)),
             "drawings": encoder.drawings(),
             **further,
@@ -454,7 +479,7 @@ class Materials:
         assignment = visit.store.assignment
         draw = partial(self.media.drawing, visit.store.design, assignment)
         if visit.is_touch:
-            return _Encoder(draw, uses_mouse=True, page_hint=self._online.text.tap)
+            return _Encoder(draw, uses_mouse=True, page_hint=self._online.text.tap, is_touch=True)
         return _Encoder(draw, uses_mouse)
 
     def _progress(self, visit: Visit, trial: ScheduledTrial) -> float | None:

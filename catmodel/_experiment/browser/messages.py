@@ -32,6 +32,7 @@ _Rate = Annotated[float, Field(ge=0, le=10**4)]
 # Seconds since 1970 by the participant's clock, which may be wrong. Only differences are used.
 _Date = Annotated[float, Field(ge=0, le=10**11)]
 _Short = Annotated[str, Field(max_length=200)]
+_DEVICES = {"key": "keyboard", "pointer": "mouse", "touch": "touch"}
 # A step ends on a frame, and a browser's clock is coarse.
 _LEEWAY_SECONDS = 0.1
 _LONGEST_KEPT_SECONDS = 366 * 24 * 3600
@@ -82,7 +83,7 @@ class GivenResponse(_Message):
     # Its index among the options. None passes over a form's item.
     option: _Count | None
     rt: _Seconds
-    by: Literal["key", "pointer"]
+    by: Literal["key", "pointer", "touch"]
 
 
 class Circumstances(_Message):
@@ -119,7 +120,7 @@ class Upload(Greeting):
     now: _Date
 
 
-def cells_in(timeline: Timeline, result: TaskResult, now: float) -> TrialCells:
+def cells_in(timeline: Timeline, result: TaskResult, now: float, *, is_touch: bool) -> TrialCells:
     """Go through the server's own steps with a trial's result. `now` is by the browser's clock."""
     steps, cells = timeline.steps(), TrialCells.on_screen(timeline)
     shown, given = list(result.shown), {each.step: each for each in result.responses}
@@ -136,10 +137,11 @@ def cells_in(timeline: Timeline, result: TaskResult, now: float) -> TrialCells:
             continue
         asked_at.setdefault(question, seen.onset)
         if response := given.pop(seen.step, None):
-            option, key = _chosen(step.choice, response)
+            option, key = _chosen(step.choice, response, is_touch=is_touch)
             latest = seen.onset + step.seconds + _LEEWAY_SECONDS
             _require(not step.ends_on_response or asked_at[question] + response.rt <= latest)
             cells.note_response(question, option.name, key, response.rt)
+            cells.note({"device": _DEVICES[response.by]}, question)
         elif step.ends_on_response:
             _require(step.seconds < float("inf"))
         else:
@@ -169,12 +171,14 @@ def typed_in(item: Item, result: TaskResult) -> str:
     return typed
 
 
-def _chosen(choice: Choice, response: GivenResponse) -> tuple[Option, str]:
+def _chosen(
+    choice: Choice, response: GivenResponse, *, is_touch: bool = False
+) -> tuple[Option, str]:
     """Return the option, and the name of its key or button."""
     if response.option is None or response.option >= len(choice.options):
         raise RefusedError("invalid")
     option = choice.options[response.option]
-    _require(bool(option.key) if response.by == "key" else choice.by_mouse)
+    _require(bool(option.key) if response.by == "key" else choice.by_mouse or is_touch)
     return option, option.key if response.by == "key" else button_name(choice, option)
 
 

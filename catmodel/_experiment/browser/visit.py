@@ -198,7 +198,7 @@ class Visit:
                 answer = chosen_in(step, result) if step.choice else typed_in(item, result)
                 return partial(self._answer, item.name, answer)
             case ScheduledTrial() as trial:
-                cells = cells_in(self.store.timeline(trial), result, now)
+                cells = cells_in(self.store.timeline(trial), result, now, is_touch=self.is_touch)
                 return partial(self._add, cells, result.calibration)
         raise RefusedError("invalid")
 

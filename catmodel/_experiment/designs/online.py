@@ -31,6 +31,13 @@ class OnlineWording(Document):
     too_small: Plain = (
         "This window is too small for the study.\n\nPlease make it larger, or use a larger screen."
     )
+    turn_device: Plain = (
+        "The study does not fit on your screen this way.\n\nPlease turn your device."
+    )
+    too_far: Plain = (
+        "From where you sit, the pictures would not fit on your screen.\n\nPlease move closer, and "
+        "we will measure again."
+    )
     needs_keyboard: Plain = (
         "This study needs a keyboard.\n\nPlease open the link on a computer. If you have a "
         "keyboard here, press the space bar."
@@ -106,6 +113,7 @@ class Online(Document):
     hours_between_days: float = Field(default=12, ge=0)
     people_per_address: int = Field(default=300, ge=1)
     smallest_window: tuple[_Pixels, _Pixels] | None = None
+    needs_keyboard: bool = False
     progress_bar: bool = True
     language: str = Field(default="en", pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]+)*$")
     text: OnlineWording = OnlineWording()

@@ -38,7 +38,7 @@ FORMAT_VERSION = 3
 Ending = Literal["complete", "escape", "signal", "error"]
 ONSET_PREFIX, PLACES, HOOK_ERROR = "onset_", "places", "hook_error"
 # What a session in a browser adds.
-BROWSER_COLUMNS = ["lost_focus", "frame_rate", "window_width", "window_height", "waited"]
+BROWSER_COLUMNS = ["device", "lost_focus", "frame_rate", "window_width", "window_height", "waited"]
 # As its keyboard_backend, this marks a sitting as one in a browser.
 IN_A_BROWSER = "browser"
 _RESERVED = ["day", "trial_kind", "likeliest", PLACES, HOOK_ERROR, *SESSION]

@@ -153,8 +153,8 @@ class TrialCells:
             cells.note({PLACES: " ".join(filter(picture.stimulus.values.get, picture.places))})
         return cells
 
-    def note(self, on_every_row: Mapping[str, Any]) -> None:
-        self._cells[_EVERY_ROW] |= on_every_row
+    def note(self, cells: Mapping[str, Any], question: str = _EVERY_ROW) -> None:
+        self._cells[question] |= cells
 
     def note_step(self, step: Step, onset: float, seconds_ago: float) -> None:
         """A step is noted again if it starts afresh after a pause."""

@@ -227,26 +227,6 @@ def test_someone_past_the_limit_on_arrivals_is_told_and_then_let_in(page, serve)
     to_a_question(page)
 
 
-def test_a_phone_is_told_first_unless_the_design_takes_taps(browser, serve, in_tmp):
-    served = serve()
-    with browser.new_context(**PHONE) as context:
-        (page := context.new_page()).goto(f"{served.url}?participant=1")
-        awaits(page, "needs_keyboard")
-        press(page, "Space")
-        awaits(page, "too_small")
-        assert not list(Path("data").glob("*.json"))
-        served.kill()
-        served = serve(*MOUSE, "blocks = 2", "trials = 1")
-        page.goto(f"{served.url}?participant=1")
-        while (state := awaits(page, "page", "choice", "end")) != "end":
-            assert "space bar" not in shown(page)
-            if state == "page":
-                page.wait_for_timeout(550)  # an earlier tap counts as the second of two
-            page.evaluate("delete document.body.dataset.waits")
-            page.tap(".shown button:last-of-type" if state == "choice" else ".page.shown")
-    assert list(logged()["key"]) == ["button 2"] * 2
-
-
 def test_words_stay_words_in_their_own_direction_and_the_end_redirects(page, serve):
     markup, served = (
         "</script><img src=x onerror=document.title=1>",

@@ -4,7 +4,7 @@
 import { nextAct, pageTurn } from "./input.js";
 import { goesByTaps, hint, pageOf, read, said } from "./notices.js";
 import { stage } from "./stage.js";
-import { make, median, unit } from "./study.js";
+import { make, median, stimulusUnit, study } from "./study.js";
 
 const CARD_CM = 8.56;
 // Browsers take an inch to be 96 of their pixels.
@@ -16,6 +16,8 @@ const SWEEP_CM_PER_SECOND = 4;
 const PLAUSIBLE_CM = [25, 120];
 // Among the middle three sweeps, as a share of their median.
 const LARGEST_SPREAD = 0.25;
+// As a share of the screen's height, with a question beneath it.
+const LARGEST_STIMULUS = 0.62;
 
 /** @type {Calibration | null} */
 export let calibration = null;
@@ -26,23 +28,40 @@ function tan(degrees) {
 }
 
 /**
- * In the page's pixels.
+ * In the page's pixels. Until there is a calibration, it takes the usual screen and distance.
  * @param {StimulusPlace} stimulus
  */
-export function stimulusSize({ size, in_degrees: inDegrees }) {
-  if (!inDegrees || !calibration) return size * unit();
-  const { distance_cm: distance, pixels_per_cm: density } = calibration;
-  return (2 * distance * tan(size / 2) * density) / devicePixelRatio;
+export function stimulusSize(stimulus) {
+  if (!stimulus.in_degrees) return stimulus.size * stimulusUnit(stimulus);
+  const density = calibration ? calibration.pixels_per_cm / devicePixelRatio : USUAL_PIXELS_PER_CM;
+  return 2 * (calibration?.distance_cm ?? USUAL_DISTANCE_CM) * tan(stimulus.size / 2) * density;
+}
+
+/** @param {[number, number]} room */
+export function stimuliFit(room = [innerWidth, innerHeight]) {
+  const largest = (/** @type {StimulusPlace} */ each) =>
+    stimulusUnit(each, room) * (each.is_alone ? 1 : LARGEST_STIMULUS);
+  return study.stimuli.every((each) => stimulusSize(each) <= largest(each));
 }
 
 /**
- * Once for each tab. After two failures it assumes the usual, and says so in the result.
+ * Once for each tab. The usual distance has been seen to fit, so sitting closer mends a misfit.
  * @param {string} name The one under which the tab keeps it.
- * @param {number | null} usualDistance
+ * @param {number | null} labDistance
  */
-export async function calibrate(name, usualDistance) {
+export async function calibrate(name, labDistance) {
   calibration ??= JSON.parse(sessionStorage.getItem(name) ?? "null");
   if (calibration) return;
+  calibration = await measure(labDistance ?? USUAL_DISTANCE_CM);
+  while (!stimuliFit()) {
+    await read("too_far");
+    calibration = await measure(USUAL_DISTANCE_CM);
+  }
+  sessionStorage.setItem(name, JSON.stringify(calibration));
+}
+
+/** @param {number} assumedDistance It is taken after two failures, and the result says so. */
+async function measure(assumedDistance) {
   const measured = await matchCard();
   const density = measured ?? USUAL_PIXELS_PER_CM;
   await read("blind_spot");
@@ -51,12 +70,11 @@ export async function calibrate(name, usualDistance) {
     await read("blind_spot_again", "blind_spot");
     distance = await findDistance(density);
   }
-  calibration = {
+  return {
     pixels_per_cm: Math.min(Math.max(density * devicePixelRatio, 5), 500),
-    distance_cm: distance ?? usualDistance ?? USUAL_DISTANCE_CM,
+    distance_cm: distance ?? assumedDistance,
     is_measured: measured !== null && distance !== null,
   };
-  sessionStorage.setItem(name, JSON.stringify(calibration));
 }
 
 // The page's pixels in a centimetre, or null if the card was left as it was.

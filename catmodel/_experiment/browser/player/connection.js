@@ -55,6 +55,14 @@ export class Connection {
     return this.#ask("greeting", () => ({}));
   }
 
+  /**
+   * So that the researcher can see who could not take part. Nothing waits for it.
+   * @param {"too_small" | "needs_keyboard"} obstacle
+   */
+  tellOf(obstacle) {
+    this.#ask("greeting", () => ({ obstacle })).catch(() => {});
+  }
+
   /** @param {object} browser */
   async open(browser) {
     await this.#sendLeftovers();
@@ -136,12 +144,15 @@ export class Connection {
   async #ask(route, message) {
     const body = () => JSON.stringify({ link: this.keeping.link, ...message() });
     return this.#persist(async () => {
+      // Safari 15 has no AbortSignal.timeout.
+      const patience = new AbortController();
+      setTimeout(() => patience.abort(), PATIENCE_MS);
       const response = await fetch(`api/${route}`, {
         method: "POST",
         headers: { Authorization: `Bearer ${this.keeping.token}`, "Content-Type": "application/json" },
         body: body(),
         keepalive: route === "results",
-        signal: AbortSignal.timeout(PATIENCE_MS),
+        signal: patience.signal,
       });
       const content = await response.json();
       if (!response.ok) throw content.refused ? new Refusal(content) : new Error(route);

@@ -14,8 +14,10 @@ export async function drawn(drawing, size) {
       return paths(drawing, Math.min(size, (drawing.largest ?? Infinity) * unit()));
     case "grating":
       return grating(drawing, size);
-    case "image":
-      return photo(drawing, size * drawing.share);
+    case "image": {
+      const largest = innerHeight > innerWidth ? (drawing.largest ?? Infinity) : Infinity;
+      return photo(drawing, Math.min(size, largest * unit()) * drawing.share);
+    }
     case "words":
       return lettering(drawing, size);
   }
@@ -147,6 +149,8 @@ async function photo(drawing, height) {
 function lettering(drawing, size) {
   const node = make("div", "stimulus fitted", wordsOf(drawing.paragraphs));
   setVariables(node, { across: `calc(${drawing.width} * var(--x))`, down: `${size}px` });
-  node.style.fontSize = `calc(var(--fit, 1) * ${drawing.letter_size * size}px)`;
+  // An upright screen adds height but no width, and letters grow with the area.
+  const letters = drawing.letter_size * size * Math.sqrt(unit() / Math.min(innerHeight, 2 * unit()));
+  node.style.fontSize = `calc(var(--fit, 1) * ${letters}px)`;
   return node;
 }

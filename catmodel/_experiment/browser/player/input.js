@@ -1,5 +1,7 @@
 // Keys, clicks and taps, passed to whoever is listening.
 
+import { byId } from "./study.js";
+
 // A double click must not also answer the next screen.
 export const DOUBLE_CLICK_MS = 500;
 
@@ -17,8 +19,10 @@ const OTHER_NAMES = { enter: "return", numpadenter: "return", quote: "apostrophe
  */
 export function namesOf(event) {
   const [, pad, digit] = /^(?:Digit|(Numpad))(\d)$/.exec(event.code) ?? [];
-  if (digit) return pad ? [`num_${digit}`, digit] : [digit];
   const label = event.key.toLowerCase();
+  if (pad) return [`num_${digit}`, digit];
+  // A German keyboard has its slash on the 7, and a French one its minus on the 6.
+  if (digit) return label in PUNCTUATION ? [PUNCTUATION[label], digit] : [digit];
   if (/^[a-z0-9]$/.test(label)) return [label];
   if (label === " ") return ["space"];
   const place = (event.code || event.key).toLowerCase().replace(/^(key|arrow)/, "");
@@ -67,7 +71,10 @@ function optionAt(event) {
 }
 
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  // Some keyboards need Alt, or AltGr, for their brackets.
+  const isShortcut = event.altKey ? !(event.key in PUNCTUATION) : event.ctrlKey;
+  // In Safari, only this code marks the Enter that confirms an input method's text.
+  if (isShortcut || event.metaKey || event.isComposing || event.keyCode === 229) return;
   const keys = namesOf(event);
   // Enter clicks a form's button that was reached with Tab, and must not pass over the item.
   const isOnButton = event.target instanceof Element && event.target.matches(".page.shown button");
@@ -84,11 +91,13 @@ addEventListener("keydown", (event) => {
 addEventListener("pointerdown", (event) => {
   const option = optionAt(event);
   if (event.button === 0 && option !== undefined && !document.querySelector(".page.shown")) {
-    listener?.({ time: event.timeStamp, option });
+    const isTouch = ["touch", "pen"].includes(event.pointerType);
+    listener?.({ time: event.timeStamp, option, is_touch: isTouch });
   }
 });
 
-addEventListener("click", (event) => {
+// On iOS a tap becomes a click only if an element listens for one.
+byId("stage").addEventListener("click", (event) => {
   const option = document.querySelector(".page.shown") ? optionAt(event) : undefined;
   listener?.({ time: event.timeStamp, option, is_click: true });
 });

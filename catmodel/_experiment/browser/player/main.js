@@ -4,10 +4,10 @@ import { calibrate, calibration } from "./calibration.js";
 import { Connection, Refusal } from "./connection.js";
 import { Keeping } from "./keeping.js";
 import { loadMedia } from "./media.js";
-import { end, halt, pageOf, read, said, tell } from "./notices.js";
+import { end, goesByTaps, halt, pageOf, read, said, tell } from "./notices.js";
 import { stage } from "./stage.js";
 import { playPage, playSteps } from "./steps.js";
-import { byId, isTouch, make, setVariables, sleep, study } from "./study.js";
+import { byId, make, setVariables, sleep, study } from "./study.js";
 import * as surroundings from "./surroundings.js";
 import { typeIn } from "./typing.js";
 
@@ -16,17 +16,20 @@ const QUIET_WAIT_MS = 1000;
 const SECONDS_TO_GET_READY = 1;
 
 async function sit() {
+  document.documentElement.dir = study.direction;
   setVariables(document.documentElement, study.colours);
-  document.body.classList.toggle("touch", isTouch);
+  document.body.classList.toggle("touch", goesByTaps());
   const keeping = new Keeping();
   const connection = new Connection(keeping, fail);
   const greeting = await explained(connection.greet(), connection);
   keeping.keepToken();
   if (!greeting.is_finished) {
-    await surroundings.awaitKeyboard();
-    await surroundings.awaitRoom();
+    const tellOfSize = () => connection.tellOf("too_small");
+    await surroundings.awaitKeyboard(() => connection.tellOf("needs_keyboard"));
+    await surroundings.awaitRoom(true, tellOfSize);
     await read("start");
     await surroundings.fillScreen();
+    await surroundings.awaitRoom(false, tellOfSize); // still before a slot is taken
   }
   keeping.takeOver(() => halt("elsewhere"));
   const sitting = await load(connection);
@@ -36,11 +39,9 @@ async function sit() {
     document.body.dataset.task = String(task.number);
     stage.sweep();
     if (task.ending) return finish(task, task.ending);
-    if (task.steps.some((step) => step.stimulus?.in_degrees)) {
-      const name = `${keeping.prefix} calibration`;
-      await calibrate(name, sitting.usual_distance_cm);
-      // It may have been a slip, so a reload measures again.
-      if (!surroundings.hasRoomFor(task.steps)) sessionStorage.removeItem(name);
+    if (!calibration && task.steps.some((step) => step.stimulus?.in_degrees)) {
+      await surroundings.makeReady();
+      await calibrate(`${keeping.prefix} calibration`, sitting.usual_distance_cm);
     }
     connection.report(await perform(task, waited));
   }
@@ -68,10 +69,10 @@ async function load(connection) {
  */
 async function perform(task, waited) {
   if (task.progress !== undefined) showProgress(task.progress);
-  let paused = await surroundings.makeReady(task.steps);
+  let paused = await surroundings.makeReady();
   for (const page of task.pages) await playPage(page);
   if (task.pages.length) {
-    paused = await surroundings.makeReady(task.steps);
+    paused = await surroundings.makeReady();
     surroundings.takeLostFocus(); // a break is the participant's own time
   }
   // It is hidden during trials in which nothing but the stimulus may show.

@@ -58,7 +58,8 @@ export function play(address) {
   }
 }
 
-// Some browsers let sound start only while a key or a click is being handled.
-for (const name of ["keydown", "click"]) {
-  addEventListener(name, () => speaker?.state === "suspended" && speaker.resume());
+// Some browsers let sound start only while a key or a tap is being handled. After a call or a locked
+// screen, iOS leaves the speaker "interrupted".
+for (const name of ["keydown", "pointerup", "click"]) {
+  addEventListener(name, () => speaker?.state !== "running" && speaker?.resume());
 }

@@ -81,7 +81,7 @@ export class Screens {
       }
       case "buttons": {
         const buttons = part.buttons.map((each) => placed(button(each, part), each.place));
-        return make("div", "group", ...buttons, ...part.anchors.map(placedWords));
+        return make("div", `group ${part.arranged}`, ...buttons, ...part.anchors.map(placedWords));
       }
       default:
         return make("div", "stimulus fixation");

@@ -7,7 +7,7 @@ import { stage } from "./stage.js";
 import { sleep } from "./study.js";
 
 const MISSED = -1;
-const NO_ANSWER = ["shift", "capslock", "escape", "f11"];
+const NO_ANSWER = ["shift", "alt", "capslock", "escape", "f11"];
 
 /** @param {number} milliseconds */
 function inSeconds(milliseconds) {
@@ -28,12 +28,13 @@ class OpenChoice {
    */
   constructor(choice, onset) {
     this.answered = nextAct((act) => {
-      const key = choice.keys.findIndex((each) => act.keys?.includes(each));
+      const key = act.keys?.map((name) => choice.keys.indexOf(name)).find((at) => at >= 0) ?? -1;
       const isSkip = choice.optional && (act.option === GO_ON || act.keys?.[0] === "return");
       const option = act.keys ? key : choice.by_mouse ? (act.option ?? -1) : -1;
       const earliest = onset + (act.is_click ? DOUBLE_CLICK_MS : 0);
       if ((option < 0 && !isSkip) || act.time < earliest || act.time > this.closes) return false;
-      const [rt, by] = [inSeconds(act.time - onset), act.keys ? "key" : "pointer"];
+      const rt = inSeconds(act.time - onset);
+      const by = act.keys ? "key" : act.is_touch ? "touch" : "pointer";
       this.answer = /** @type {Answer} */ ({ step: this.step, option: isSkip ? null : option, rt, by });
       play(choice.sounds[option] ?? null);
       return true;

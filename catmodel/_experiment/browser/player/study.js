@@ -58,3 +58,11 @@ export function median(numbers) {
 export function unit() {
   return Math.min(innerHeight, innerWidth / 1.25);
 }
+
+/**
+ * The same for a stimulus, which on an upright screen takes the height to spare, as --y does.
+ * @param {StimulusPlace} stimulus
+ */
+export function stimulusUnit({ is_alone: isAlone }, [width, height] = [innerWidth, innerHeight]) {
+  return Math.min(height, isAlone ? width : 1.6 * width);
+}

@@ -1,14 +1,12 @@
 // The window, the full screen and the focus: what the study needs of them, and what it logs.
 
-import { stimulusSize } from "./calibration.js";
+import { stimuliFit } from "./calibration.js";
 import { pageTurn } from "./input.js";
 import { goesByTaps, read, tell } from "./notices.js";
 import { stage } from "./stage.js";
-import { isTouch, sleep, study, unit } from "./study.js";
+import { isTouch, sleep, study } from "./study.js";
 
 const FULL_SCREEN_PATIENCE_MS = 1500;
-// As a share of the screen's height, with a question beneath it.
-const LARGEST_STIMULUS = 0.62;
 
 let hasLostFocus = false;
 let hadFullScreen = false;
@@ -23,24 +21,37 @@ export function takeLostFocus() {
   return lost;
 }
 
-/** @param {Step[]} steps */
-export function hasRoomFor(steps) {
-  const [width, height] = study.smallest_window;
-  const fits = (/** @type {Step} */ { stimulus }) =>
-    !stimulus?.in_degrees ||
-    stimulusSize(stimulus) <= unit() * (stimulus.is_alone ? 1 : LARGEST_STIMULUS);
-  return innerWidth >= width && innerHeight >= height && steps.every(fits);
+/** @param {[number, number]} room */
+function isEnough(room) {
+  return room.every((side, at) => side >= study.smallest_window[at]) && stimuliFit(room);
 }
 
-/** @param {Step[]} steps */
-export async function awaitRoom(steps = []) {
-  if (hasRoomFor(steps)) return;
-  await tell("too_small");
-  while (!hasRoomFor(steps)) await sleep(200);
+/**
+ * The name of the page that asks for more room, or null if there is enough.
+ * @param {boolean} willFill Whether the page has yet to ask for the full screen.
+ */
+function lack(willFill = false) {
+  // iOS gives the sides of the upright screen, however it is held.
+  const [short, long] = [screen.width, screen.height].sort((a, b) => a - b);
+  const isUpright = isTouch ? innerHeight > innerWidth : screen.height > screen.width;
+  const [width, height] = isUpright ? [short, long] : [long, short];
+  if (isEnough([innerWidth, innerHeight])) return null;
+  if (willFill && document.fullscreenEnabled && isEnough([width, height])) return null;
+  return isTouch && isEnough([height, width]) ? "turn_device" : "too_small";
 }
 
-export async function awaitKeyboard() {
-  if (study.needs_keyboard && isTouch) await pageTurn((await tell("needs_keyboard")).onset, false);
+export async function awaitRoom(willFill = false, onLack = () => {}) {
+  if (lack(willFill)) onLack();
+  for (let name, told; (name = lack(willFill)); told = name) {
+    await (name === told ? sleep(200) : tell(name));
+  }
+}
+
+/** @param {() => void} onLack */
+export async function awaitKeyboard(onLack) {
+  if (!study.needs_keyboard || !isTouch) return;
+  onLack();
+  await pageTurn((await tell("needs_keyboard")).onset, false);
 }
 
 // It must follow a key or a click. Where it is refused, as on an iPhone, the study goes on.
@@ -50,18 +61,15 @@ export async function fillScreen() {
   hadFullScreen = document.fullscreenElement !== null;
 }
 
-/**
- * Between tasks. Gives whether the study had to pause.
- * @param {Step[]} steps
- */
-export async function makeReady(steps) {
+// Between tasks. Gives whether the study had to pause.
+export async function makeReady() {
   const hasLeft = hadFullScreen && !document.fullscreenElement;
   if (hasLeft) {
     await read("full_screen");
     await fillScreen();
   }
-  const lacksRoom = !hasRoomFor(steps);
-  await awaitRoom(steps);
+  const lacksRoom = lack() !== null;
+  await awaitRoom();
   return hasLeft || lacksRoom;
 }
 

@@ -7,8 +7,11 @@ type Colours = Record<string, string>;
 interface Study {
   text: Record<string, Paragraphs>;
   colours: Colours;
+  direction: "ltr" | "rtl";
   needs_keyboard: boolean;
   smallest_window: [number, number];
+  // Those that are sized in degrees, in any condition.
+  stimuli: StimulusPlace[];
   id_parameters: string[];
   further_parameters: string[];
 }
@@ -160,6 +163,7 @@ interface Photo {
   address: string;
   share: number;
   by_longer_side: boolean;
+  largest: number | null;
 }
 
 interface Lettering {
@@ -182,7 +186,7 @@ interface Answer {
   step: number;
   option: number | null;
   rt: number;
-  by: "key" | "pointer";
+  by: "key" | "pointer" | "touch";
 }
 
 interface Played {
@@ -213,4 +217,5 @@ interface Act {
   keys?: string[];
   option?: number;
   is_click?: boolean;
+  is_touch?: boolean;
 }

@@ -111,7 +111,12 @@ class Images(Display):
         if self.image_sizes == "relative":
             sides = self._sides(design)
             share = sides[name] / max(sides.values())
-        return Photo(name, design.path_of(name), share, self._is_by_longer_side(design))
+        by_longer_side, largest = self._is_by_longer_side(design), None
+        if self.units == "height" and not by_longer_side:
+            largest = WIDTH / max(
+                width / height for width, height in self._measured(design).values()
+            )
+        return Photo(name, design.path_of(name), share, by_longer_side, largest)
 
     def check(self, design: CategoryStructure, stimuli: Sequence[Stimulus]) -> None:
         sides = self._sides(design)
@@ -160,6 +165,8 @@ class Photo(Drawing):
     # Of the stimulus's size.
     share: float
     by_longer_side: bool
+    # The size at which the design's widest image fills the width. On a phone, none grows past it.
+    largest: float | None
 
     def image(self, size: float, pen: Pen) -> "Image":
         height = max(round(self.share * pen.pixels(size)), 1)
@@ -167,7 +174,7 @@ class Photo(Drawing):
         return scaled_photo(self.path, (width, height), pen.background)
 
     def for_browser(self, gamma: float, address_of: AddressOf) -> Json:
-        size = {"share": self.share, "by_longer_side": self.by_longer_side}
+        size = {"share": self.share, "by_longer_side": self.by_longer_side, "largest": self.largest}
         return {"kind": "image", "address": address_of(self.name), **size}
 
 

@@ -199,6 +199,8 @@ class ResponseSettings(Document):
     keys: Keys | None = None
     counterbalance: bool = False
     deadline: Annotated[Seconds, Field(gt=0)] | None = None
+    # After so many missed trials in a row, the session waits for the person. With 0 it never does.
+    pause_after_misses: int = Field(default=3, ge=0)
 
 
 class Timing(Document):

@@ -237,6 +237,8 @@ class SessionPlayer:
         self._unfinished: Mapping[str, str] = {}
         # By response key, PsychoPy's name for the key that was pressed for it.
         self._checked_keys: dict[str, str] = {}
+        # The trials that were missed since the person last did anything.
+        self._n_missed = 0
 
     def play(self, set_up: Mapping[str, Any]) -> str:
         """Go from consent to the closing screen, and return the ending."""
@@ -317,8 +319,13 @@ class SessionPlayer:
         self._presenter.inputs.use_mouse(self._agenda.uses_mouse)
         for_hooks = session_trial(trial, store.design, store.assignment)
         player = _TrialPlayer(store.timeline(trial), for_hooks, self._person, self._equipment)
-        self._unfinished = player.cells.responses
+        if 0 < store.design.in_phase(trial.phase).responses.pause_after_misses <= self._n_missed:
+            self._read(self._agenda.resumption())
+            player.cells.note_lapses([*trial.questions, None][0], paused=True, dropped_frames=0)
+        self._unfinished = responses = player.cells.responses
         player.play()
+        if responses:
+            self._n_missed = 0 if any(responses.values()) else self._n_missed + 1
         # After the flip, so that a row which says feedback had it; and before the next stimulus.
         store.add(player.cells)
         self._unfinished = {}
@@ -345,6 +352,7 @@ class SessionPlayer:
         return answer.option.name
 
     def _show(self, step: Step) -> None:
+        self._n_missed = 0
         self._presenter.inputs.use_mouse(self._agenda.uses_mouse or step.choice is not None)
         self._presenter.show(self._presenter.screen_of(step))
 

@@ -65,11 +65,15 @@ class Agenda:
             return []
         return list(pages.consent_steps(consent, self._design.text))
 
+    def resumption(self) -> Step:
+        """It also holds the session up after several missed trials."""
+        return pages.page(self._design.text.resumed, self._design.text)
+
     def entries(self, course: Course, *, is_resumed: bool) -> Iterator[Entry]:
         """After each trial, the caller moves the course on."""
         design, key_checks, is_first = self._design, KeyChecks(), True
         if is_resumed:
-            yield pages.page(design.text.resumed, design.text)
+            yield self.resumption()
         yield from self._forms("before")
         waiting: list[str] = []  # the pages of phases that have no trials
         for phase in design.phases_on(self._day):

@@ -105,6 +105,19 @@ instructions = ["请用鼠标回答。", "第二页"]
 """
 
 
+def test_the_session_waits_for_someone_who_has_walked_away(desk, in_tmp):
+    path = design("[responses]", "[responses]\ndeadline = 0.05", "blocks = 2", "blocks = 1")
+    person, process = Participant(desk, path, 1), desk.run_forked(path, "--participant", "1")
+    person.settle_in()
+    person.see_page(person.design.text.resumed)
+    time.sleep(0.5)  # longer than a trial
+    assert list(logged("1")["response"]) == [""] * 6 and record("1")["ending"] is None
+    desk.key("space")
+    person.see_closing()
+    assert "is complete" in output_of(process)
+    assert list(logged("1")["paused"]) == ["false"] * 6 + ["true", "false"]
+
+
 def test_images_by_mouse_with_a_deadline_in_another_script(desk, in_tmp):
     (in_tmp / "bilder").mkdir()
     for colour in ("red", "green", "blue"):

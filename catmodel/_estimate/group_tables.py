@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from catmodel._arrays import Floats, Integers
-from catmodel._engine.parameters import Shares
+from catmodel._engine.parameters import Parameter, Shares
 from catmodel._estimate.formulas import DesignMatrix
 from catmodel._estimate.hierarchy import SlotRegression, basis_of
 from catmodel._estimate.intervals import REACHES_A_BOUND
@@ -21,6 +21,8 @@ from catmodel._estimate.space import value_names
 from catmodel._words import sorted_names
 
 POORLY_SAMPLED = "poorly sampled"
+# How the size of an effect is given.
+RATIO, ODDS_RATIO, DIFFERENCE = "ratio", "odds ratio", "difference"
 _PEOPLE_DRAWN = 4000
 # A mean is not identified if the data leave it this share of its bounds' width as its error.
 _VAGUE = 1 / 4
@@ -194,14 +196,28 @@ def _effects(
             typical = [member.block_values(block, by_axis @ row) for row in rows.values()]
             # Of two shares, the second says it all.
             for at in [1] if are_shares and len(names) == 2 else range(len(names)):
-                for level, drawn in zip(rows, typical, strict=True):
-                    change = drawn[:, at] - typical[0][:, at]
+                by_level = np.array(typical)[:, :, at]
+                measure, ratios = _ratios(slot.parameter, by_level)
+                for level, drawn, ratio in zip(rows, by_level, ratios, strict=True):
+                    change = drawn - by_level[0]
                     values.append(
                         {"parameter": names[at], **which, "level": level}
-                        | {"estimate": drawn[0, at], **_interval(drawn[1:, at])}
+                        | {"estimate": drawn[0], **_interval(drawn[1:])}
                         | {"difference": change[0], **_interval(change[1:], "difference_")}
+                        | {"measure": measure, "ratio": ratio[0], **_interval(ratio[1:], "ratio_")}
+                        | {"probability_higher": np.heaviside(change[1:], 0.5).mean()}
                     )
     return effects, values
+
+
+def _ratios(parameter: Parameter | Shares, by_level: Floats) -> tuple[str, Floats]:
+    """Gives each level's values over the first level's, if a ratio means anything."""
+    if isinstance(parameter, Shares):
+        odds = by_level / (1 - by_level)
+        return ODDS_RATIO, odds / odds[0]
+    if parameter.scale == "log" and parameter.low >= 0 and not (by_level <= 0).any():
+        return RATIO, by_level / by_level[0]
+    return DIFFERENCE, np.full_like(by_level, np.nan)
 
 
 def _comparisons(design: DesignMatrix) -> Iterator[tuple[dict[str, Any], dict[str, Floats]]]:

@@ -19,6 +19,7 @@ from catmodel._data.runs import Run
 from catmodel._engine.parameters import OneOf, Shares, axis_of
 from catmodel._engine.simulation import Stream, generator_for
 from catmodel._engine.variant import Slot, Variant
+from catmodel._estimate.group_tables import DIFFERENCE, ODDS_RATIO, RATIO
 from catmodel._estimate.held_out import LEAVING_OUT, NEW_PARTICIPANTS, HeldOut
 from catmodel._estimate.population import FEWEST_PARTICIPANTS, Population, population_without
 from catmodel._estimate.problem import FAILURES, OK, Done, Problem, chosen, effort
@@ -32,7 +33,10 @@ from catmodel._words import grouped
 MOST_FOLDS = 10
 N_PEOPLE_DRAWN = 200
 _MOST_LEVELS, _MOST_REFITS, _FEWEST_FOR_A_TEST = 12, 50, 3
-_COLUMNS = "parameter level other n_participants estimate other_estimate difference low high p"
+_COLUMNS = (
+    "parameter level other n_participants estimate other_estimate difference low high p "
+    "measure ratio ratio_low ratio_high"
+)
 
 
 def left_out(
@@ -209,7 +213,8 @@ def _differences(done: Done, compared: Set[str], workers: Workers) -> Iterator[t
             n_people = len(who[slot, level] | who[slot, other]) if is_pooled else len(fits)
             n_least = min(len(who[slot, level]), len(who[slot, other]), n_people)
             which = names[slot][at], level_name(level), level_name(other)
-            yield *which, n_people, *medians, *_jackknife(slot, pairs, n_least)
+            *difference, p = _jackknife(slot, pairs, n_least)
+            yield *which, n_people, *medians, *difference, p, *_as_ratio(slot, difference)
 
 
 def _refits(
@@ -252,6 +257,15 @@ def _jackknife(
         return difference, np.nan, np.nan, np.nan
     margin, p = t_margin(error, freedom), t_p_value(difference / error, freedom)
     return difference, difference - margin, difference + margin, p
+
+
+def _as_ratio(slot: Slot, difference: Sequence[float]) -> tuple[Any, ...]:
+    """Gives the measure, and the ratios that these differences are the logs of, if they are."""
+    if isinstance(slot.parameter, Shares):
+        return ODDS_RATIO, *np.exp(difference)
+    if slot.parameter.scale == "log" and not axis_of(slot.parameter).offset:
+        return RATIO, *np.exp(difference)
+    return DIFFERENCE, np.nan, np.nan, np.nan
 
 
 def _on_scale(slot: Slot, value: float) -> float:

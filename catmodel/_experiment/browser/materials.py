@@ -26,11 +26,11 @@ from catmodel._experiment.designs.presentation import (
     Assignment,
     Placement,
     fill,
-    tone,
     usual_wording,
     viewing_of,
 )
 from catmodel._experiment.designs.sequences import ScheduledTrial
+from catmodel._experiment.designs.sounds import samples_of as tone
 from catmodel._experiment.designs.spec import Design, DesignSpec, display_of
 from catmodel._experiment.designs.steps import (
     MISSED,

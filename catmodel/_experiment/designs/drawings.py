@@ -5,6 +5,7 @@ Pillow is imported only where pixels are made, since every design that is loaded
 
 import itertools
 import math
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -36,6 +37,8 @@ _TEXT_WIDTH = 1.15
 _LETTER_SIZE = 0.12
 _BY_CLASS: dict[str, Direction] = {"L": "ltr", "R": "rtl", "AL": "rtl"}
 _MARKS: dict[str, Direction] = {"\u200e": "ltr", "\u200f": "rtl", "\u061c": "rtl"}
+# A hyphen after a letter or digit joins them, and is no sign.
+_SIGNED = re.compile(r"(?<!\w)[-+\N{MINUS SIGN}]\d+([.,]\d+)*")
 # Like single letters, these are written in Latin in any language.
 _KEY_NAMES = ("space", "enter", "return", "tab", "backspace", "escape", "esc")
 
@@ -222,7 +225,14 @@ class Writing(Drawing):
 @lru_cache(maxsize=4096)
 def paragraphs(text: str) -> Sequence[tuple[str, str]]:
     """Split the text into paragraphs, each with its direction."""
-    return [(part, direction_of(part) or "ltr") for part in text.split("\n")]
+    return [(with_signs_kept(part), direction_of(part) or "ltr") for part in text.split("\n")]
+
+
+def with_signs_kept(paragraph: str) -> str:
+    """Among words that run right to left, -5 would show as 5- unless it is set apart."""
+    if direction_of(paragraph) is None:
+        return paragraph
+    return _SIGNED.sub("\N{LEFT-TO-RIGHT ISOLATE}\\g<0>\N{POP DIRECTIONAL ISOLATE}", paragraph)
 
 
 def direction_of(paragraph: str) -> Direction | None:

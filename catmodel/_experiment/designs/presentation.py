@@ -13,7 +13,6 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-import numpy as np
 from pydantic import (
     AfterValidator,
     Field,
@@ -26,12 +25,14 @@ from pydantic import (
 from catmodel._errors import unknown
 from catmodel._io.documents import Document, OneOrMany, read_toml
 
+_MARKS = "comma period slash semicolon apostrophe minus equal bracketleft bracketright".split()
+PUNCTUATION = dict(zip(_MARKS, ",./;'-=[]", strict=True))
 # PsychoPy's names for the keys that it knows on Linux, macOS and Windows alike.
 KEYS = [
     *string.ascii_lowercase,
     *string.digits,
     *"left right up down space return tab backspace".split(),
-    *"comma period slash semicolon apostrophe minus equal bracketleft bracketright".split(),
+    *PUNCTUATION,
     *(f"num_{digit}" for digit in string.digits),
 ]
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
@@ -43,7 +44,6 @@ _ASSUMED_PROPORTIONS = 16 / 9
 # As a share of the screen's height, by layout.
 _LARGEST_STIMULUS = {"standard": 0.6, "alone": 1.0}
 _SMALLEST_STIMULUS, _LONGEST_WAIT = 0.05, 120
-_TONE_SECONDS, _VOLUME, _RAMP_SECONDS = 0.2, 0.5, 0.005
 DEFAULTS = Path(__file__).parent / "defaults.toml"
 
 
@@ -114,13 +114,6 @@ def _sound(given: object) -> float | str:
     if isinstance(given, str) or (isinstance(given, int | float) and 20 <= given <= 20_000):
         return given
     raise ValueError(f"Give a file's path, or a tone from 20 to 20,000 Hz; not {given!r}.")
-
-
-def tone(frequency: Any, rate: int) -> Any:
-    """Make a column of samples. It fades in and out, or it would click."""
-    times = np.arange(round(_TONE_SECONDS * rate))[:, np.newaxis] / rate
-    ramp = np.minimum(np.minimum(times, _TONE_SECONDS - times) / _RAMP_SECONDS, 1)
-    return _VOLUME * ramp * np.sin(2 * np.pi * frequency * times)
 
 
 def offering(*names: str) -> AfterValidator:

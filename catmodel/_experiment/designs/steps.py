@@ -90,6 +90,8 @@ class Words:
     # Which line of how many, where each question has its own.
     line: tuple[int, int] = (0, 1)
     when: When = ALWAYS
+    # Whether such a line is read from the right.
+    is_mirrored: bool = False
 
 
 @dataclass(frozen=True)

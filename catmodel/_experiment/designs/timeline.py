@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from catmodel._data.session_logs import has_stimulus_with_feedback
 from catmodel._experiment.designs import Fault, check_known, within
 from catmodel._experiment.designs.assignment import keys_of
+from catmodel._experiment.designs.drawings import direction_of
 from catmodel._experiment.designs.draws import shuffled
 from catmodel._experiment.designs.pages import key_check
 from catmodel._experiment.designs.presentation import Assignment, Duration, fill
@@ -179,8 +180,9 @@ class Timeline:
 
     def _verdicts(self, choice: Choice, line: tuple[int, int] | None) -> Iterator[Words]:
         question, labels = choice.question, {option.name: option.label for option in choice.options}
+        is_mirrored = any(direction_of(self._prompt(name)) == "rtl" for name in self.choices)
         if line:
-            yield Words(self._prompt(question), "line prompt", line=line)
+            yield Words(self._prompt(question), "line prompt", line=line, is_mirrored=is_mirrored)
         right = [name for name in labels if self.trial.calls_right(question, name)]
         wrong = next(name for name in labels if name not in right)
         for response, when in [
@@ -195,6 +197,7 @@ class Timeline:
                 "right" if response in right else "wrong",
                 line or (0, 1),
                 when,
+                is_mirrored,
             )
 
     def _asks(self, choice: Choice, prompt: str = "") -> tuple[Element, ...]:

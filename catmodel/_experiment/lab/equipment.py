@@ -18,7 +18,7 @@ import numpy as np
 from catmodel._engine.definition import describe_fault
 from catmodel._errors import InputError
 from catmodel._experiment.designs.displays.ready_made import SCRIPT
-from catmodel._experiment.designs.presentation import tone
+from catmodel._experiment.designs.sounds import samples_of
 from catmodel._experiment.designs.spec import Design, DesignSpec, display_of
 from catmodel._experiment.designs.steps import RESPONSE, for_event
 from catmodel._experiment.lab.window import psychopy
@@ -279,7 +279,6 @@ def open_speaker(design: DesignSpec) -> Iterator[Speaker | None]:
     if not sounds:
         yield None
         return
-    clips = {each: _read_sound(design.path_of(each)) for each in sounds if isinstance(each, str)}
     psychopy("sound")  # for its advice, where PsychoPy is missing
     with ExitStack() as stack:
         try:
@@ -295,21 +294,10 @@ def open_speaker(design: DesignSpec) -> Iterator[Speaker | None]:
             ) from error
         rate, tracks = int(mixer.status["SampleRate"]), {}
         for sound in sounds:
-            samples = clips[sound].resample(rate).samples if sound in clips else tone(sound, rate)
+            samples = samples_of(design.path_of(sound) if isinstance(sound, str) else sound, rate)
             stereo = np.broadcast_to(samples, (len(samples), 2)).astype(np.float32, order="C")
             tracks[sound] = stack.enter_context(closing(audio.Slave(mixer.handle, data=stereo)))
         yield Speaker(tracks)
-
-
-def _read_sound(path: Path) -> Any:
-    load, remedy = psychopy("sound").AudioClip.load, "Save it as WAV, in mono or stereo."
-    try:
-        clip = load(str(path))
-    except RuntimeError as error:
-        raise InputError(f"{path} cannot be read as a sound. {remedy}") from error
-    if not len(clip.samples) or clip.channels > 2:
-        raise InputError(f"{path} is empty, or has more than two channels. {remedy}")
-    return clip
 
 
 @dataclass(eq=False)

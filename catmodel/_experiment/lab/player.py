@@ -11,6 +11,7 @@ from catmodel._engine.variant import Variant
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.displays.ready_made import SCRIPT
 from catmodel._experiment.designs.pages import LONGEST_ANSWER, is_typable
+from catmodel._experiment.designs.presentation import PUNCTUATION
 from catmodel._experiment.designs.sequences import ScheduledTrial
 from catmodel._experiment.designs.spec import Design, display_of
 from catmodel._experiment.designs.steps import (
@@ -49,6 +50,8 @@ from catmodel._experiment.sessions.store import SessionStore, TrialCells, button
 _DOUBLE_CLICK_SECONDS = 0.5
 # Screens are drawn this long before they are due.
 _FRAMES_TO_DRAW = 2
+# Some keyboards need one of these held down for punctuation.
+_HELD = ("shift", "alt", "option", "ctrl")
 _SKIPPED = Option("", "")
 # By phase, position in the phase, and question.
 ModelResponses = Mapping[tuple[str, int, str], str]
@@ -85,13 +88,20 @@ class Person:
 
     def press(self, wanted: str) -> str | None:
         """Return PsychoPy's name for the next key, if it has this label on this keyboard."""
-        typed = self._inputs.typed
+        typed, characters = self._inputs.typed, self._inputs.characters
         typed.clear()
-        press = self.presenter.listen(lambda event: event if isinstance(event, Press) else None)
+        characters.clear()
+
+        def unless_held(event: Event | None) -> Press | None:
+            return event if isinstance(event, Press) and not event.name.endswith(_HELD) else None
+
+        press = self.presenter.listen(unless_held)
         assert press is not None
         self._let_window_hear()
         letters = [name for name in typed if len(name) == 1 and name.isalpha()]
         is_moved = wanted in typed and (wanted.isalpha() or len(wanted) > 1)
+        # A German keyboard has its slash on the 7. From here on, that key needs no Shift.
+        is_moved |= PUNCTUATION.get(wanted) in characters
         is_taken = any(code == press.code and key != wanted for key, code in self._codes.items())
         if (is_moved or (press.name == wanted and not letters)) and not is_taken:
             self._codes[wanted] = press.code

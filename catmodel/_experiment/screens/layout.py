@@ -44,6 +44,8 @@ def place_of(words: Words) -> Place:
     place = _PLACES[words.place]
     if not words.place.startswith("line"):
         return place
+    if words.is_mirrored:
+        place = place._replace(x=-place.x, held_by="left" if place.held_by == "right" else "right")
     at, n_lines = words.line
     down = min(place.room[1] / n_lines, 0.07)
     return place._replace(y=place.y + down * ((n_lines - 1) / 2 - at), room=(place.room[0], down))

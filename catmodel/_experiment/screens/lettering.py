@@ -14,7 +14,7 @@ from matplotlib.ft2font import FT2Font
 from PIL import Image, ImageDraw, ImageFont, features
 
 from catmodel._errors import InputError
-from catmodel._experiment.designs.drawings import Direction, Pen, direction_of
+from catmodel._experiment.designs.drawings import Direction, Pen, direction_of, with_signs_kept
 from catmodel._words import listing
 
 _DEFAULT = Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
@@ -132,6 +132,8 @@ def _paste(image: Image.Image, part: Image.Image, share_down: float) -> None:
 def _wrapped(paragraph: str, font: ImageFont.FreeTypeFont, width: float) -> list[_Line]:
     # Without FriBiDi such wording is refused, but a participant can still type it.
     direction = direction_of(paragraph) if font.layout_engine == ImageFont.Layout.RAQM else None
+    if direction:
+        paragraph = with_signs_kept(paragraph)
     length, lines = partial(font.getlength, direction=direction), [""]
     for piece in _PIECE.findall(paragraph.expandtabs(4).rstrip()):
         if lines[-1] and length((lines[-1] + piece).rstrip()) > width:

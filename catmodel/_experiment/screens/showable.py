@@ -13,6 +13,7 @@ from catmodel._experiment.designs.drawings import rgb
 from catmodel._experiment.designs.loading import in_each_condition
 from catmodel._experiment.designs.pages import PAGE
 from catmodel._experiment.designs.presentation import PLACEHOLDER, Assignment, Placement, Viewing
+from catmodel._experiment.designs.sounds import read_sound
 from catmodel._experiment.designs.spec import Design, DesignSpec, display_of
 from catmodel._experiment.designs.steps import RESPONSE, Buttons, Picture, Step, Words, event_name
 from catmodel._experiment.designs.stimuli import IMAGE_COLUMN, Stimulus, examples, stimulus_set
@@ -105,6 +106,14 @@ def _check_file(place: str, path: Path) -> None:
         raise Fault(place, f"There is no file {path}. Paths start at the design's folder.")
 
 
+def _check_sound(place: str, path: Path) -> None:
+    _check_file(place, path)
+    try:
+        read_sound(path)
+    except InputError as error:
+        raise Fault(place, str(error)) from None
+
+
 def _check_image(place: str, path: Path) -> None:
     _check_file(place, path)
     try:
@@ -163,7 +172,7 @@ def _check_events(design: DesignSpec, steps: Sequence[PlacedStep]) -> None:
         for event, sound in sounds.items():
             check_known(place, "event", event, known)
             if sound and isinstance(sound, str):
-                _check_file(f"{place}.{event}", design.path_of(sound))
+                _check_sound(f"{place}.{event}", design.path_of(sound))
     for event in design.markers:
         check_known("markers", "event", event, known)
 

@@ -235,23 +235,27 @@ def test_a_keyboard_without_ptb_is_refused(desk, in_tmp):
     assert not list(in_tmp.glob("data/[!.]*"))
 
 
-def test_on_a_german_keyboard_the_key_labelled_z_is_z(desk):
-    path = design('["f", "j"]', '["z", "m"]')
+def test_on_a_german_keyboard_z_and_slash_are_the_keys_with_those_labels(desk):
+    path = design('["f", "j"]', '["z", "slash"]')
     person = Participant(desk, path, 1)
     with desk.layout("de"):
         process = desk.run_forked(path, "--participant", "1")
         person.read(*person.design.text.instructions)
         # The desk names keys by their US places, where y and z are the other way round.
-        z, m = person.due_key_checks()
-        for step, key in [(z.request, "z"), (z.after_a_wrong_key, "y"), (m.request, "m")]:
+        z, slash = person.due_key_checks()
+        for step, key in [(z.request, "z"), (z.after_a_wrong_key, "y")]:
             person.see(step)
             desk.key(key)
-        for question, keys in [("first", "y"), ("second", "zm")]:
+        person.see(slash.request)
+        desk.key("Shift_L", up=False)
+        desk.key("7")
+        desk.key("Shift_L", down=False)
+        for question, keys in [("first", "y"), ("second", "z7")]:
             person.see_question(question)
             for key in keys:
                 desk.key(key)
         desk.wait_until(lambda: len(logged()))
         process.terminate()
         output_of(process, status=130)
-    assert logged()[["response", "key"]].values.tolist() == [["no", "z"], ["yes", "m"]]
-    assert record()["sittings"][0]["key_check"] == {"z": "y", "m": "m"}
+    assert logged()[["response", "key"]].values.tolist() == [["no", "z"], ["yes", "slash"]]
+    assert record()["sittings"][0]["key_check"] == {"z": "y", "slash": "7"}

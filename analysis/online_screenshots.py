@@ -1,6 +1,7 @@
-"""Redraws docs/images/online.png: the player's screens on a laptop and on a phone."""
+"""Redraws the online guide's pictures: the player's screens, and the researcher's page."""
 
 import io
+import random
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from playwright.sync_api import Browser
 
 import catmodel
 from tests.online.browsing import LAPTOP, PHONE, awaits, chromium
+from tests.online.scripted import Scripted
 from tests.online.server import Served
 
 OUT = Path(__file__).parents[1] / "docs" / "images" / "online.png"
@@ -32,9 +34,25 @@ def screens(browser: Browser, url: str, device: Any) -> list[Image.Image]:
     return [ImageOps.contain(Image.open(io.BytesIO(it)), (1000, HEIGHT)) for it in shots[-2:]]
 
 
+def draw_researchers_page(browser: Browser, folder: Path) -> None:
+    """Its participants are scripts that guess, and their IDs are made up."""
+    path, chance = catmodel.new_design("shj", folder / "simulated.toml"), random.Random(0)
+    path.write_text(path.read_text("utf-8") + '\n[consent]\npages = ["Do you agree?"]\n', "utf-8")
+    with Served(path, folder / "watched", cap=70) as served:
+        people = [Scripted(served.port, PROLIFIC_PID=chance.randbytes(12).hex()) for _ in range(5)]
+        for person, n_tasks in zip(people, [10**6, 90, 8, 0], strict=False):
+            person.work(n_tasks, lambda number, _: chance.randrange(2) if number else 0)
+        people[-1].post("greeting", {"link": people[-1].link, "obstacle": "too_small"})
+        with browser.new_context(viewport={"width": 1180, "height": 600}) as context:
+            (page := context.new_page()).goto(served.url + served.secret)
+            picture = Image.open(io.BytesIO(page.screenshot(full_page=True)))
+    picture.quantize(64).save(OUT.with_name("watching.png"), optimize=True)
+
+
 def main() -> None:
     images = []
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
+        draw_researchers_page(browser, Path(name))
         path = catmodel.new_design("weather", Path(name, "mouse.toml"))
         text = path.read_text("utf-8").replace("[responses]", '[responses]\ndevice = "mouse"')
         path.write_text(text, "utf-8")

@@ -68,9 +68,8 @@ def test_the_page_and_the_command_tell_who_is_where(browser, page, serve):
     arrival(served, "finisher", 99), arrival(served, "worker", 3), arrival(served, "reader", 0)
     Scripted(served.port, MARKUP).open()
     with browser.new_context(viewport={"width": 300, "height": 200}) as context:
-        with (small := context.new_page()).expect_response(
-            lambda reply: "too_small" in (reply.request.post_data or "")
-        ):
+        small = context.new_page()
+        with small.expect_response(lambda reply: "too_small" in (reply.request.post_data or "")):
             small.goto(f"{served.url}?PROLIFIC_PID=cramped")
     write("data/<b onclick=x>.csv", "x")
     page.clock.install()

@@ -22,6 +22,7 @@ from catmodel._experiment.designs.timeline import sample_steps
 from catmodel._experiment.sessions.record import (
     ONSET_PREFIX,
     PLACES,
+    WORDING,
     Record,
     RecordedAssignment,
     checked_id,
@@ -139,9 +140,8 @@ class DataFolder:
         return self.stored(self.path / table_name(record.participant, record.day), record)
 
     def stored(self, table: Path, record: Record) -> SessionStore:
-        """An unfinished session can go on only with the design that it began with."""
-        if record.ending != "complete" and record.design_sha256 != self.entries["design_sha256"]:
-            changes = record.model_copy(update=self.entries).design_differences(record)
+        """An unfinished session can go on only with the design that it began with, in any words."""
+        if changes := self.changes_that_strand(record):
             raise InputError(
                 f"{self.design.source} is not the design that {table} began with "
                 f"({record.design_name}): it has changed in {listing(changes)}. Restore it to "
@@ -149,7 +149,18 @@ class DataFolder:
             )
         if record.assignment.condition not in self.design.conditions:
             raise InputError(f"{table} is of another design. Move it out of the folder.")
+        if record.ending != "complete":
+            now = self.entries["design"]
+            reworded = {key: part for key, part in now.items() if part != record.design.get(key)}
+            record = record.model_copy(update={"reworded": reworded})
         return SessionStore(table, self.design.conditions[record.assignment.condition], record)
+
+    def changes_that_strand(self, record: Record) -> list[str]:
+        """Name what has changed in the design that keeps this session from going on."""
+        if record.ending == "complete":
+            return []
+        changes = record.model_copy(update=self.entries).design_differences(record)
+        return [] if changes == [WORDING] else changes
 
     def lock(self, participant: str) -> BaseFileLock:
         """The system frees this lock when the process dies, however it dies."""

@@ -18,8 +18,10 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from catmodel._data.columns import ATTRIBUTE_PREFIX, SESSION, TOLD, is_standard, spelling_key
+from catmodel._data.session_logs import session_phases, telling_of
 from catmodel._data.table import read_sidecar, sidecar_path
 from catmodel._errors import InputError
+from catmodel._experiment.designs.loading import without_wording
 from catmodel._experiment.designs.presentation import Assignment
 from catmodel._experiment.designs.sequences import told_columns
 from catmodel._experiment.designs.spec import Design, DesignSpec
@@ -41,6 +43,8 @@ ONSET_PREFIX, PLACES, HOOK_ERROR = "onset_", "places", "hook_error"
 BROWSER_COLUMNS = ["device", "lost_focus", "frame_rate", "window_width", "window_height", "waited"]
 # As its keyboard_backend, this marks a sitting as one in a browser.
 IN_A_BROWSER = "browser"
+# The one difference between designs that lets a session go on.
+WORDING = "wording"
 _RESERVED = ["day", "trial_kind", "likeliest", PLACES, HOOK_ERROR, *SESSION]
 
 
@@ -159,6 +163,8 @@ class Record(_Part):
     design: dict[str, Any]
     # The rows of each table of stimuli, and the hash of each image.
     design_files: dict[str, Any]
+    # The sections of the design as they were at the end, if they were reworded in mid-session.
+    reworded: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def simulated(self) -> str:
@@ -166,11 +172,22 @@ class Record(_Part):
         return str(self.autopilot["model"]) if self.autopilot else ""
 
     def design_differences(self, other: "Record") -> list[str]:
-        """Name the sections and files in which two designs differ."""
-        ours, theirs = ({**record.design, **record.design_files} for record in (self, other))
-        return [
+        """Name the sections and files in which two designs differ, or else give WORDING."""
+        if self.design_sha256 == other.design_sha256:
+            return []
+        ours, theirs = (without_wording(it.design) | it.design_files for it in (self, other))
+        sections = [
             key for key in ours | theirs if json.dumps(ours.get(key)) != json.dumps(theirs.get(key))
         ]
+        if sections:
+            return sections
+        # Feedback that no longer names the answer, say, changes what the table's rows mean.
+        assignment = {"condition": self.assignment.condition}
+        phases = (
+            session_phases({"design": it.design, "assignment": assignment}) for it in (self, other)
+        )
+        told_here, told_there = (list(map(telling_of, each.values())) for each in phases)
+        return [WORDING] if told_here == told_there else ["what its feedback tells"]
 
 
 def read_record(table_path: Path) -> Record | None:

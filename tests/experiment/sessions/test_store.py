@@ -111,7 +111,8 @@ def test_a_design_with_other_comments_or_line_ends_is_the_same_design():
     ("changes", "asked", "message"),
     [
         (["blocks = 2", "blocks = 3"], {}, "has changed in phases"),
-        (['"First?"', '"Erste?"', "= 0.05", "= 1"], {}, "has changed in timing and questions"),
+        (['"First?"', '"Erste?"', "= 0.05", "= 1"], {}, "has changed in timing. Restore"),
+        (["[timing]", '[text]\nwrong = "No."\n[timing]'], {}, "changed in what its feedback tells"),
         ([], {"slot": 2}, "has the slot 1. Leave out --slot"),
         ([], {"seed": 2}, "has the seed 0"),
         ([], {"autopilot": {"model": "gcm-sw", "set": {}}}, "began with a person"),

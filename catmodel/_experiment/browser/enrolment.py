@@ -39,9 +39,18 @@ _TOKEN_BYTES = 32
 _MOST_AT_ONCE = 5_000
 OWN = "participant"
 # By platform, the parameter that holds the ID. The first that a link has counts.
-ID_PARAMETERS = {"prolific": "PROLIFIC_PID", "sona": "sona_id", OWN: "participant"}
+ID_PARAMETERS = {
+    "prolific": "PROLIFIC_PID",
+    "sona": "sona_id",
+    "mturk": "workerId",
+    OWN: "participant",
+}
 PILOT = "pilot"
-FURTHER_PARAMETERS = ("STUDY_ID", "SESSION_ID", PILOT)
+# As Prolific and MTurk name them.
+_STUDY_PARAMETERS, _SESSION_PARAMETERS = ("STUDY_ID", "hitId"), ("SESSION_ID", "assignmentId")
+FURTHER_PARAMETERS = (*_STUDY_PARAMETERS, *_SESSION_PARAMETERS, PILOT)
+# MTurk's link has this for someone who is only looking at the task.
+_NOT_ACCEPTED = "ASSIGNMENT_ID_NOT_AVAILABLE"
 _PLATFORM_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 # Those that are given to platforms' people.
 _GIVEN_ID = re.compile(r"web-(\d+)")
@@ -116,18 +125,28 @@ class Arrival:
         name = prolific_id_in(self.name)
         return replace(self, platform="prolific", name=name) if name else self
 
+    def proves_to_be(self, participant: str) -> bool:
+        """Only an ID of Prolific's own form is too long to guess. MTurk's are public."""
+        name = prolific_id_in(self.name)
+        # With enough zeros before it, 7 has that form too, and it finds participant 007.
+        is_theirs = _number_in_given_id(participant) or prolific_id_in(participant) == name
+        return bool(name and is_theirs)
+
 
 def arrival_in(link: Mapping[str, str]) -> Arrival:
     platform = next((name for name, key in ID_PARAMETERS.items() if key in link), None)
-    if platform is None:
+    if platform is None or _NOT_ACCEPTED in link.values():
         raise RefusedError("bad_link")
     name = link[ID_PARAMETERS[platform]]
     if platform == OWN:
         name = _own_id(name)
     elif not _PLATFORM_ID.fullmatch(name):
         raise RefusedError("bad_link")
-    ids = {key: text for key, text in link.items() if _PLATFORM_ID.fullmatch(text)}
-    return Arrival(platform, name, ids.get("STUDY_ID", ""), ids.get("SESSION_ID", ""))
+    study_id, session_id = (
+        next((link[key] for key in keys if _PLATFORM_ID.fullmatch(link.get(key, ""))), "")
+        for keys in (_STUDY_PARAMETERS, _SESSION_PARAMETERS)
+    )
+    return Arrival(platform, name, study_id, session_id)
 
 
 def _own_id(typed: str) -> str:
@@ -154,15 +173,16 @@ class PlatformIds:
         self._lock, self._is_open, self._size = threading.Lock(), False, 0
         # By platform and its ID.
         self.participants: dict[tuple[str, str], str] = {}
-        self._listed = set[tuple[str, str]]()
+        # By participant and day, the platform's study whose link began it.
+        self.studies: dict[tuple[str, str], str] = {}
         for row, size in self._log.read():
             self.participants[row["platform"], row["platform_id"]] = row["participant"]
-            self._listed.add((row["participant"], row["day"]))
+            self.studies[row["participant"], row["day"]] = row["study_id"]
             self._size = size
 
     def add(self, participant: str, day: int, arrival: Arrival) -> None:
         with self._lock:
-            if not _number_in_given_id(participant) or (participant, str(day)) in self._listed:
+            if not _number_in_given_id(participant) or (participant, str(day)) in self.studies:
                 return
             if not self._log.path.exists():  # it may have been deleted, to make the data anonymous
                 self._is_open, self._size = False, 0
@@ -174,7 +194,7 @@ class PlatformIds:
             ids = arrival.platform, arrival.name, arrival.study_id, arrival.session_id
             cells = participant, day, *ids, time_stamp()
             self._log.append([dict(zip(_ID_COLUMNS, cells, strict=True))])
-            self._listed.add((participant, str(day)))
+            self.studies[participant, str(day)] = arrival.study_id
 
 
 @dataclass(eq=False)
@@ -192,7 +212,6 @@ class Enrollee:
     # Whether the researcher has offered their slot to others.
     is_freed: bool = False
     is_simulated: bool = False
-    design_sha256: str = ""
     visit: Visit | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -201,8 +220,7 @@ class Enrollee:
         return id_key(self.participant)
 
     def note(self, record: Record) -> None:
-        if record.day >= self.day:
-            self.day, self.design_sha256 = record.day, record.design_sha256
+        self.day = max(self.day, record.day)
         self.has_finished |= record.ending == "complete" or record.day > 1
         self.is_simulated, self.has_consented = bool(record.autopilot), True
 

@@ -60,6 +60,7 @@ from catmodel._experiment.screens.layout import (
 )
 from catmodel._experiment.screens.showable import check_screens
 from catmodel._experiment.sessions.agenda import FormItem
+from catmodel._experiment.sessions.record import prolific_id_in
 from catmodel._io.files import read_bytes
 from catmodel._words import listing
 
@@ -441,8 +442,10 @@ class Materials:
         ending = self._last_screen(visit, [words], url and fill(url, {"id": their_id}))
         return {"number": 1, "pages": [], "steps": [], "drawings": [], "ending": ending}
 
-    def n_days(self, spec: DesignSpec) -> int:
-        return self._online.days or spec.n_days
+    def too_early(self, visit: Visit, their_id: str) -> Json:
+        ending = self._before_next_day(visit, [self._online.text.too_early], their_id)
+        number = visit.tasks.pending[0].number
+        return {"number": number, "pages": [], "steps": [], "drawings": [], "ending": ending}
 
     def _for_touch(self, form: Form) -> Form:
         hints = {key: _words_online(self._online, key, getattr(form, key)) for key in _HINTS}
@@ -451,19 +454,28 @@ class Materials:
     def _ending(self, visit: Visit, their_id: str) -> Json:
         assert visit.is_complete
         online, spec, day = self._online, visit.store.design, visit.store.record.day
-        words = [_words_online(online, "closing", spec.text.closing), online.text.saved]
-        if day < self.n_days(spec):
-            hours = math.ceil(max(online.hours_between_days - visit.hours_since_end(), 0))
-            words.append(fill(online.text.next_day, {"hours": hours}))
+        closing = spec.closing_on(day, _words_online(online, "closing", spec.text.closing))
+        words = [closing, online.text.saved]
         code, url = (
             (by_day[:day] or [""])[-1] for by_day in (online.completion_code, online.completion_url)
         )
-        return self._last_screen(visit, words, fill(url, {"id": their_id}), code)
+        if visit.awaits_next_day:
+            screen = self._before_next_day(visit, words, their_id)
+        else:
+            screen = self._last_screen(visit, words)
+        return screen | {"code": code, "url": fill(url, {"id": their_id})}
 
-    def _last_screen(self, visit: Visit, words: list[str], url: str | None, code: str = "") -> Json:
+    def _before_next_day(self, visit: Visit, words: list[str], their_id: str) -> Json:
+        """The page fills in {time}, by the participant's own clock."""
+        hours = max(self._online.hours_between_days - visit.hours_since_end(), 0)
+        when = fill(self._online.text.next_day, {"hours": math.ceil(hours)})
+        next_day = {"in_seconds": 3600 * hours, "needs_link": not prolific_id_in(their_id)}
+        return self._last_screen(visit, [*words, when]) | {"next_day": next_day}
+
+    def _last_screen(self, visit: Visit, words: list[str], url: str | None = None) -> Json:
         return {
             "paragraphs": paragraphs("\n\n".join(words)),
-            "code": code,
+            "code": "",
             "url": url or "",
             "seconds": visit.store.design.timing.closing,
         }

@@ -50,7 +50,7 @@ class _Message(BaseModel):
 
 class Greeting(_Message):
     # The parameters in the participant's link.
-    link: dict[_Short, _Short] = Field(max_length=8)
+    link: dict[_Short, _Short] = Field(max_length=12)
     # Why the page itself is turning them away.
     obstacle: Literal["too_small", "needs_keyboard"] | None = None
 
@@ -69,6 +69,8 @@ class Opening(Greeting):
     # Drawn anew each time that the page is loaded.
     page: str = Field(pattern=r"^[0-9a-f]{16}$")
     browser: Browser
+    # Whether the page was closed before the day's ending, or is that ending reloaded.
+    awaits_ending: bool = False
 
 
 class ShownStep(_Message):

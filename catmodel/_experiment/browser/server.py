@@ -5,6 +5,7 @@ import gc
 import html
 import itertools
 import json
+import re
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -39,7 +40,8 @@ from catmodel._experiment.designs.loading import load_design
 from catmodel._experiment.designs.online import Online
 from catmodel._experiment.designs.presentation import fill
 from catmodel._experiment.designs.spec import Design
-from catmodel._experiment.sessions.folder import cannot_use, check_day, mixture_warnings
+from catmodel._experiment.sessions.folder import cannot_use, mixture_warnings
+from catmodel._experiment.sessions.record import records_in
 
 # Longer than the guide's proxy keeps an idle connection, so that it never uses a closed one.
 _KEEP_ALIVE_SECONDS = 75
@@ -61,6 +63,9 @@ _HEADERS = {
 _KEPT = _HEADERS | {"Cache-Control": "private, max-age=2592000, immutable"}
 _SECONDS_BETWEEN_TIDYING = 60
 _BODY_BYTES, _BODY_SECONDS = 65_536, 10
+# Safari deletes what a page stored after a week without a visit, but not a server's cookie. This
+# one has the latest few tokens, since people share computers. No browser keeps any for longer.
+_COOKIE, _TOKENS_IN_COOKIE, _COOKIE_SECONDS = "catmodel", 20, 400 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -99,11 +104,14 @@ class Server:
     def warnings(self) -> Iterator[str]:
         yield from self.design.notes
         yield from differences_online(self.design)
-        people, ours = self.study.enrolment.people.values(), self.study.folder.entries
+        folder, people = self.study.folder, self.study.enrolment.people.values()
+        stranded = {
+            it.participant for it in records_in(folder.path) if folder.changes_that_strand(it)
+        }
         yield from mixture_warnings(
-            [each.participant for each in people if each.design_sha256 != ours["design_sha256"]],
+            list(stranded),
             [each.participant for each in people if each.is_simulated],
-            " Those that are unfinished cannot continue.",
+            " They are unfinished, and cannot continue.",
         )
 
     def run(self) -> None:
@@ -128,8 +136,6 @@ def open_server(
 ) -> Iterator[Server]:
     design = load_design(source)
     check_for_browsers(design)
-    for day in range(2, (design.online.days or 1) + 1):
-        check_day(design, day)
     with ExitStack() as stack:
         listener = stack.enter_context(_listener(host, port))
         try:
@@ -194,25 +200,46 @@ def _study_app(
             raise RefusedError("unknown")
         return Response(content, headers=_KEPT, media_type="application/octet-stream")
 
+    async def read(request: Request, kind: type[_M]) -> tuple[OnlineStudy, _M, str]:
+        """Give the study that is meant, the message and its token."""
+        study.limits.messages.spend(_address(request))
+        try:
+            message = kind.model_validate_json(await _body(request))
+        except ValidationError:
+            raise RefusedError("invalid") from None
+        token = request.headers.get("authorization", "").removeprefix("Bearer ")
+        return pilots if pilots.are_meant_by(message.link) else study, message, token
+
     def taking(
         kind: type[_M],
         answer: Callable[[OnlineStudy, _M, str, str], Json],
         threads: CapacityLimiter,
     ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
-            study.limits.messages.spend(address := _address(request))
-            try:
-                message = kind.model_validate_json(await _body(request))
-            except ValidationError:
-                raise RefusedError("invalid") from None
-            token = request.headers.get("authorization", "").removeprefix("Bearer ")
-            meant = pilots if pilots.are_meant_by(message.link) else study
-            reply = await to_thread.run_sync(
-                answer, meant, message, token, address, limiter=threads
-            )
+            given = *await read(request, kind), _address(request)
+            reply = await to_thread.run_sync(answer, *given, limiter=threads)
             return JSONResponse(reply, headers=_HEADERS)
 
         return endpoint
+
+    async def greeting(request: Request) -> Response:
+        meant, message, offered = await read(request, Greeting)
+        kept = re.findall("[0-9a-f]{64}", request.cookies.get(_COOKIE, ""))[:_TOKENS_IN_COOKIE]
+        token = await to_thread.run_sync(
+            meant.token_among, [offered, *kept], message, limiter=arriving
+        )
+        reply = await to_thread.run_sync(meant.greet, message, token, limiter=arriving)
+        response = JSONResponse(reply | {"token": token}, headers=_HEADERS)
+        response.set_cookie(
+            _COOKIE,
+            ".".join([*dict.fromkeys([token, *kept])][:_TOKENS_IN_COOKIE]),
+            _COOKIE_SECONDS,
+            path=None,  # the browser takes this request's folder, wherever a proxy has put it
+            secure=request.headers.get("origin", "").startswith("https:"),
+            httponly=True,
+            samesite="strict",
+        )
+        return response
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -232,7 +259,7 @@ def _study_app(
 
     routes = [
         Route("/api/results", taking(Upload, OnlineStudy.receive, storing), methods=["POST"]),
-        Route("/api/greeting", taking(Greeting, OnlineStudy.greet, arriving), methods=["POST"]),
+        Route("/api/greeting", greeting, methods=["POST"]),
         Route("/api/opening", taking(Opening, OnlineStudy.open, arriving), methods=["POST"]),
         Route("/", home),
         Route("/player/{name}", player_file),

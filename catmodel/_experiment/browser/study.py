@@ -8,7 +8,7 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -109,13 +109,13 @@ def _network_of(address: str) -> str:
     return str(parsed.ipv4_mapped or int(parsed) >> _ONE_SUBSCRIBER_IN_IPV6)
 
 
-def _most_trials(design: Design, materials: Materials) -> dict[str, list[int]]:
+def _most_trials(design: Design) -> dict[str, list[int]]:
     def on(day: int, spec: DesignSpec) -> int:
         phases = [each for each in spec.phases_on(day) if each.stimuli and not each.practice]
         return sum(phase.blocks * phase.trials_per_block(spec) for phase in phases)
 
     return {
-        name: [on(day, spec) for day in range(1, materials.n_days(spec) + 1)]
+        name: [on(day, spec) for day in range(1, spec.n_days + 1)]
         for name, spec in design.conditions.items()
     }
 
@@ -142,7 +142,7 @@ class OnlineStudy:
         self._saving = threading.Lock()
         self._saved = read_attendance(data) or Attendance()
         self._is_closed, self._turned_away = self._saved.is_closed, self._saved.turned_away
-        self._most_trials = _most_trials(design, self.materials)
+        self._most_trials = _most_trials(design)
         for person in self.enrolment.people.values():
             person.is_freed = person.participant in self._saved.freed
         self._keep_attendance()
@@ -151,14 +151,21 @@ class OnlineStudy:
     def cap(self) -> int | None:
         return 0 if self._is_closed else self._given_cap
 
-    def greet(self, greeting: Greeting, token: str, address: str) -> Json:
+    def token_among(self, tokens: Sequence[str], greeting: Greeting) -> str:
+        """Pick the one that belongs to this link, or else the first."""
+        with suppress(RefusedError, InputError, OSError):  # the greeting itself reports these
+            if person := self.enrolment.find(arrival_in(greeting.link)):
+                return next((it for it in tokens if self._is_token(person, hash_of(it))), tokens[0])
+        return tokens[0]
+
+    def greet(self, greeting: Greeting, token: str) -> Json:
         """Tell whether this browser would be let in. It takes no slot."""
         with self._pausing(), self._at_the_door(greeting) as arrival:
             token_hash = hash_of(token)
             with self.enrolment.lock:
                 if (person := self._known_or_welcome(arrival)) is None:
                     return {"is_finished": False}
-            with self._visiting(person, token_hash):
+            with self._visiting(person, token_hash, arrival):
                 visit = person.visit
                 is_over = visit is not None and visit.is_complete and not self._is_next_due(visit)
                 return {"is_finished": is_over}
@@ -170,7 +177,7 @@ class OnlineStudy:
                 if (person := self._known_or_welcome(arrival)) is None:
                     self.limits.new_sessions.spend(address)
                     person = self.enrolment.admit(arrival, token_hash, self.cap)
-            with self._visiting(person, token_hash) as stack:
+            with self._visiting(person, token_hash, arrival) as stack:
                 if person.visit is None:
                     request = SessionRequest(person.participant, slot=person.slot, seed=self._seed)
                     person.visit = Visit(self.folder.new(request))
@@ -179,6 +186,12 @@ class OnlineStudy:
                     request = SessionRequest(person.participant, earlier.day + 1)
                     person.visit = Visit(self.folder.new(request, earlier))
                 visit = person.visit
+                if visit.awaits_next_day and not self._is_owed_ending(person, opening, token_hash):
+                    self._note_door(arrival, "too_early")
+                    early = self.materials.too_early(visit, arrival.name)
+                    reply = {"stored": early["number"], "tasks": [early]}
+                    return reply | self.materials.of_sitting(visit)
+                self._hand_over(person, token_hash)
                 visit.open(
                     opening.page, opening.browser, partial(self._enrol, person, arrival, stack)
                 )
@@ -341,19 +354,34 @@ class OnlineStudy:
         return None
 
     @contextmanager
-    def _visiting(self, person: Enrollee, token_hash: str) -> Iterator[ExitStack]:
-        """Have the person's latest visit in memory, if there is one, for this thread alone."""
-        expected = stored_hash(self._data, person.participant) if person.day else person.token_hash
-        if not secrets.compare_digest(token_hash.encode(), expected.encode()):
-            raise RefusedError("taken")
+    def _visiting(
+        self, person: Enrollee, token_hash: str, arrival: Arrival | None = None
+    ) -> Iterator[ExitStack]:
+        """Have the person's latest visit in memory, if there is one, for this thread alone.
+
+        A browser without their token can only arrive: before they have consented, or with their
+        Prolific ID where that takes nothing that was begun.
+        """
         with person.lock, ExitStack() as stack:
             if self.enrolment.people.get(person.key) is not person:
                 raise RefusedError("unknown")
+            is_stranger = not self._is_token(person, token_hash)
+            if is_stranger and not (
+                arrival and (not person.day or arrival.proves_to_be(person.participant))
+            ):
+                raise RefusedError("taken" if person.day else "elsewhere")
             if person.day:
                 self._lock_files(person, stack)
                 if person.visit is None or person.visit.is_outdated:
                     person.visit = None
                     person.visit = self._stored_visit(person)
+            if (
+                is_stranger
+                and (visit := person.visit)
+                and n_stored(visit.store)
+                and not visit.awaits_next_day
+            ):
+                raise RefusedError("taken")
             person.last_seen, person.is_freed = time.time(), False
             before = person.visit and person.visit.store.record
             try:
@@ -365,6 +393,23 @@ class OnlineStudy:
             if person.visit and (record := person.visit.store.record).sittings:
                 person.note(record)
                 self._is_table_outdated |= self.folder.has_forms and record is not before
+
+    def _is_token(self, person: Enrollee, token_hash: str) -> bool:
+        expected = stored_hash(self._data, person.participant) if person.day else person.token_hash
+        return secrets.compare_digest(token_hash.encode(), expected.encode())
+
+    def _hand_over(self, person: Enrollee, token_hash: str) -> None:
+        """A browser that is let in shuts out any other."""
+        if not person.day:
+            person.token_hash = token_hash
+        elif not self._is_token(person, token_hash):
+            store_hash(self._data, person.participant, token_hash)
+
+    def _is_owed_ending(self, person: Enrollee, opening: Opening, token_hash: str) -> bool:
+        """Between days, a link may be the next day's, which must not be given this one's code."""
+        began_with = self.enrolment.platform_ids.studies.get((person.participant, str(person.day)))
+        is_same_study = bool(began_with) and began_with == arrival_in(opening.link).study_id
+        return self._is_token(person, token_hash) and (opening.awaits_ending or is_same_study)
 
     def _stored_visit(self, person: Enrollee) -> Visit:
         table = self.enrolment.table_of(person)
@@ -405,9 +450,7 @@ class OnlineStudy:
                 self.enrolment.forget(person)
 
     def _is_next_due(self, visit: Visit) -> bool:
-        has_more = visit.store.record.day < self.materials.n_days(visit.store.design)
-        is_over = visit.is_complete and has_more
-        return is_over and visit.hours_since_end() >= self._online.hours_between_days
+        return visit.awaits_next_day and visit.hours_since_end() >= self._online.hours_between_days
 
     def _reply(self, visit: Visit, arrival: Arrival, wanted: int) -> Json:
         tasks = (task for task in visit.tasks.pending if task.number >= wanted)

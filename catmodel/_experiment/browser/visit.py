@@ -145,6 +145,10 @@ class Visit:
         return self.store.record.ending == "complete"
 
     @property
+    def awaits_next_day(self) -> bool:
+        return self.is_complete and self.store.record.day < self.store.design.n_days
+
+    @property
     def is_touch(self) -> bool:
         return bool(self._facts["screen"].get("is_touch"))
 

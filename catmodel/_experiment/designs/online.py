@@ -6,14 +6,23 @@ It is no part of the design's hash, so it can be changed while a study runs.
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, field_validator
 
 from catmodel._experiment.designs.presentation import MOST_DAYS, Plain, offering
 from catmodel._io.documents import Document, OneOrMany
 
-Source = Literal["participant", "prolific", "sona"]
+Source = Literal["participant", "prolific", "sona", "mturk"]
 # By platform, what marks its completion URL.
-_COMPLETION_SITES: dict[Source, str] = {"prolific": "prolific.co", "sona": "sona-systems."}
+_COMPLETION_SITES: dict[Source, str] = {
+    "prolific": "prolific.co",
+    "sona": "sona-systems.",
+    "mturk": "mturk.com",
+}
+_NEXT_DAY = "Please come back for the next part on {time}, or later."
+# Earlier releases copied this default into design files.
+_FORMER_NEXT_DAY = (
+    "Please open your link again in this browser for the next part, in {hours} hours or later."
+)
 
 
 class OnlineWording(Document):
@@ -84,9 +93,14 @@ class OnlineWording(Document):
     saved: Plain = "All of your answers have been saved."
     code: Plain = "Your completion code is:"
     leave: Plain = "Return to the site that sent you"
-    next_day: Annotated[str, offering("hours")] = (
-        "Please open your link again in this browser for the next part, in {hours} hours or later."
-    )
+    next_day: Annotated[str, offering("time", "hours")] = _NEXT_DAY
+    return_link: Plain = "Please keep this link. It is yours alone, and works in any browser:"
+    too_early: Plain = "The next part is not open yet."
+
+    @field_validator("next_day")
+    @classmethod
+    def _in_todays_words(cls, words: str) -> str:
+        return _NEXT_DAY if words == _FORMER_NEXT_DAY else words
 
 
 def _web_address(url: str) -> str:
@@ -108,7 +122,7 @@ class Online(Document):
     completion_url: OneOrMany[_Address] = Field(default_factory=list)
     declined_url: _Address | None = None
     abandoned_after_minutes: float = Field(default=30, gt=0)
-    # By default the last day that a phase names.
+    # Read it as DesignSpec.n_days, which is by default the last day that a phase names.
     days: int | None = Field(default=None, ge=1, le=MOST_DAYS)
     hours_between_days: float = Field(default=12, ge=0)
     people_per_address: int = Field(default=300, ge=1)

@@ -26,6 +26,7 @@ REASONS = {
     "closed": "the study was closed",
     "rejected": "they had been rejected",
     "taken": "the ID is in use in another browser",
+    "too_early": "their next day was not due yet",
     "bad_link": "the link had no usable ID",
     "not_admitted": "the design does not admit such links",
     "busy": "too many came at once",

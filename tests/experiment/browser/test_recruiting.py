@@ -80,7 +80,7 @@ def test_a_closed_study_lets_only_its_own_people_in(serve):
     ("online", "admitted"),
     [
         ('arrivals = "sona"', ["sona_id"]),
-        ('completion_code = "C1"', ["PROLIFIC_PID", "sona_id"]),
+        ('completion_code = "C1"', ["PROLIFIC_PID", "sona_id", "workerId"]),
         (
             'completion_url = "https://app.prolific.com/submissions/complete?cc=C1"',
             ["PROLIFIC_PID"],
@@ -91,7 +91,7 @@ def test_a_closed_study_lets_only_its_own_people_in(serve):
 )
 def test_which_links_start_a_session(serve, online, admitted):
     served = serve(online=online)
-    for number, parameter in enumerate(["participant", "PROLIFIC_PID", "sona_id"]):
+    for number, parameter in enumerate(["participant", "PROLIFIC_PID", "sona_id", "workerId"]):
         reply = Scripted(served.port, **{parameter: str(number)}).open()
         is_admitted = parameter in admitted
         assert reply.get("refused") == (None if is_admitted else "bad_link")
@@ -193,7 +193,7 @@ def test_a_later_day_opens_after_the_interval_with_the_same_keys(serve):
     served = serve(*CONDITIONS, online=f"days = 2\nhours_between_days = 20{COMPLETION}")
     someone = arrival(served, "5f3a", 99)
     someone.open()
-    assert "in 20 hours" in json.dumps(someone.tasks[0]["ending"])
+    assert someone.tasks[0]["ending"]["next_day"]["in_seconds"] == pytest.approx(72_000, abs=60)
     design = Path("quick.toml")
     design.write_text(design.read_text().replace("days = 20", "days = 0"))
     served.restart()

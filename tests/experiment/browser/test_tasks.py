@@ -78,7 +78,11 @@ def test_what_a_browser_cannot_do_is_named(in_tmp, monkeypatch):
         ('completion_url = "javascript:x"', "online.completion_url #1: Give the whole address"),
         ('completion_url = "https://s.example/?survey_code=XXXX"', "Write {id} in place"),
         ('completion_url = "https://s.example/?c={code}"', "Unknown placeholder 'code'"),
-        ('arrivals = "mturk"', "'prolific' or 'sona'"),
+        ('arrivals = "gorilla"', "'sona' or 'mturk'"),
+        (
+            'days = 1\n[[phases]]\nname = "later"\ndays = 2',
+            "online.days: The phase later is on day 2",
+        ),
         ("cap = 3", "online.cap: Unknown key"),
     ],
 )

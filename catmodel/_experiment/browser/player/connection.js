@@ -49,7 +49,7 @@ export class Connection {
     this.onFailure = onFailure;
   }
 
-  /** @returns {Promise<{is_finished: boolean}>} */
+  /** @returns {Promise<{is_finished: boolean, token: string}>} */
   async greet() {
     await this.#sendLeftovers();
     return this.#ask("greeting", () => ({}));
@@ -66,8 +66,9 @@ export class Connection {
   /** @param {object} browser */
   async open(browser) {
     await this.#sendLeftovers();
+    const opening = { page: this.keeping.page, browser, awaits_ending: this.keeping.awaitsEnding() };
     /** @type {Sitting} */
-    const sitting = await this.#ask("opening", () => ({ page: this.keeping.page, browser }));
+    const sitting = await this.#ask("opening", () => opening);
     this.keeping.keepUnsent([]);
     this.#take(sitting);
     return sitting;
@@ -104,7 +105,7 @@ export class Connection {
       }
     } catch (error) {
       // The session has gone on elsewhere, and the server's account of it stands.
-      if (!(error instanceof Refusal) || error.message === "taken") throw error;
+      if (!(error instanceof Refusal)) throw error;
     }
   }
 

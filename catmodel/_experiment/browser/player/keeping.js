@@ -24,10 +24,29 @@ export class Keeping {
     this.token = /^#[0-9a-f]{64}$/.test(location.hash) ? location.hash.slice(1) : own;
   }
 
-  // Once the server has accepted the token, which a new link may have brought.
-  keepToken() {
-    this.write("token", this.token);
-    history.replaceState(null, "", location.pathname + location.search);
+  /** @param {string} token The one that the server accepted: ours, a link's or its cookie's. */
+  keepToken(token) {
+    this.token = token;
+    this.write("token", token);
+    history.replaceState(history.state, "", location.pathname + location.search);
+  }
+
+  // It leaves out what a platform added for this day alone.
+  returnLink() {
+    const kept = Object.entries(this.link).filter(([name], at) => at === 0 || name === "pilot");
+    return `${location.origin}${location.pathname}?${new URLSearchParams(kept)}#${this.token}`;
+  }
+
+  // Otherwise this may be the next day's link, opened early, which must not get this day's code.
+  awaitsEnding() {
+    return history.state === "ended" || this.read("under way") === location.search;
+  }
+
+  /** @param {Task} task The one that is about to be shown. */
+  noteProgress(task) {
+    if (task.ending && this.awaitsEnding()) history.replaceState("ended", "");
+    if (!task.ending) this.write("under way", location.search);
+    else if (history.state === "ended") this.write("under way", null);
   }
 
   /** @param {() => void} onLoss Called when another tab takes over in its turn. */

@@ -22,7 +22,7 @@ async function sit() {
   const keeping = new Keeping();
   const connection = new Connection(keeping, fail);
   const greeting = await explained(connection.greet(), connection);
-  keeping.keepToken();
+  keeping.keepToken(greeting.token);
   if (!greeting.is_finished) {
     const tellOfSize = () => connection.tellOf("too_small");
     await surroundings.awaitKeyboard(() => connection.tellOf("needs_keyboard"));
@@ -38,7 +38,8 @@ async function sit() {
     const task = /** @type {Task} */ (connection.tasks.shift());
     document.body.dataset.task = String(task.number);
     stage.sweep();
-    if (task.ending) return finish(task, task.ending);
+    keeping.noteProgress(task);
+    if (task.ending) return finish(task, task.ending, keeping.returnLink());
     if (!calibration && task.steps.some((step) => step.stimulus?.in_degrees)) {
       await surroundings.makeReady();
       await calibrate(`${keeping.prefix} calibration`, sitting.usual_distance_cm);
@@ -142,13 +143,14 @@ function showProgress(share) {
 /**
  * @param {Task} task
  * @param {Ending} ending
+ * @param {string} link
  */
-async function finish(task, ending) {
+async function finish(task, ending, link) {
   await stage.runOut();
   showProgress(null);
   for (const page of task.pages) await playPage(page);
   if (document.fullscreenElement) document.exitFullscreen().catch(() => {});
-  await end(ending);
+  await end(ending, link);
 }
 
 /** @param {unknown} error */

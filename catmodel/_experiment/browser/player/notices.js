@@ -39,15 +39,30 @@ export function halt(name) {
   stage.halt(pageOf(said(name)), name);
 }
 
-/** @param {Ending} ending */
-export async function end({ paragraphs, code, url, seconds }) {
-  const page = pageOf(wordsOf(paragraphs));
+/** @param {number} seconds From now. The time is rounded up to a minute. */
+function timeIn(seconds) {
+  const time = new Date(60000 * Math.ceil((Date.now() / 1000 + seconds) / 60));
+  return time.toLocaleString(document.documentElement.lang, { dateStyle: "full", timeStyle: "short" });
+}
+
+/**
+ * @param {Ending} ending
+ * @param {string} returnLink
+ */
+export async function end({ paragraphs, code, url, seconds, next_day: nextDay }, returnLink) {
+  const time = nextDay ? timeIn(nextDay.in_seconds) : "";
+  const page = pageOf(wordsOf(paragraphs.map(([text, dir]) => [text.replaceAll("{time}", time), dir])));
+  if (nextDay?.needs_link) {
+    const link = Object.assign(make("div", "code link", returnLink), { dir: "ltr" });
+    page.append(make("div", "", said("return_link"), link));
+  }
   if (code) page.append(make("div", "", said("code"), make("div", "code", code)));
   if (url) page.append(Object.assign(make("a", "button", said("leave")), { href: url }));
   const { onset } = await stage.show([page], { waits: "end" });
   if (url) {
     const space = nextAct((act) => act.time >= onset && act.keys?.[0] === "space");
-    await Promise.race([sleep(1000 * seconds), space]);
+    // Nobody is taken away from a link that they have yet to copy.
+    await Promise.race(nextDay?.needs_link ? [space] : [sleep(1000 * seconds), space]);
     location.assign(url);
   }
 }

@@ -53,6 +53,7 @@ interface Ending {
   code: string;
   url: string;
   seconds: number;
+  next_day?: { in_seconds: number; needs_link: boolean };
 }
 
 interface Step {

@@ -118,6 +118,8 @@ def account_of(
         for path in [*_tables_in(folder), *rejected]:
             try:
                 session = _session(path, known)
+            except FileNotFoundError:  # it was rejected just now
+                continue
             except InputError as error:
                 problems.append(str(error))
                 continue

@@ -34,17 +34,19 @@ async function order({ value: action, dataset: { participant, question } }) {
   box.hidden = !link;
   // Only the browser knows the study's address, which a proxy hides from the server.
   box.value = link ? new URL(`./${link}`, location.href).href : "";
-  await refresh();
   if (link) {
     box.focus();
     box.select();
   }
+  await refresh();
 }
 
 async function keepUpToDate() {
+  const start = performance.now();
   const isCopying = byId("account").contains(getSelection()?.anchorNode ?? null);
   if (!document.hidden && !(isCopying && getSelection()?.type === "Range")) await refresh();
-  setTimeout(keepUpToDate, REFRESH_MS);
+  // Reading a crowd's sessions takes seconds, and most of the server's time is for them.
+  setTimeout(keepUpToDate, Math.max(REFRESH_MS, 5 * (performance.now() - start)));
 }
 
 document.addEventListener("click", ({ target }) => {

@@ -16,7 +16,7 @@ LEARNERS_PER_DATA_SET = 25
 
 
 def recovery(runs: list[Run], free: list[str]) -> "pd.Series[float]":
-    [variant] = make_plan(None, "gcm-ew", {}, free, priors=True)[1]
+    plan, [variant] = make_plan(None, "gcm-ew", {}, free, priors=True, evidence="bic")
     [truth] = make_truths([variant], {"bias": "random"}, typical=True)
     draw, learners = np.random.default_rng(0), []
     for at, run in enumerate(runs):
@@ -24,7 +24,7 @@ def recovery(runs: list[Run], free: list[str]) -> "pd.Series[float]":
         values = truth.draw(problem.space, variant.given_values(run), draw)
         simulated = problem.simulated(values, lambda _: draw)
         learners.append(Learner(str(at), variant.label, [(simulated.runs, values)]))
-    estimates = Pool.of([truth], [fit_learners(learners, [variant])]).estimates
+    estimates = Pool.of([truth], [fit_learners(learners, [variant], plan)]).estimates
     return estimates.groupby("parameter", sort=False).apply(
         lambda rows: rows["true"].corr(rows["estimate"], method="spearman")
     )

@@ -163,6 +163,7 @@ def fit(
     free: options.Free = None,
     bounds: options.Bound = None,
     plan: options.Plan = None,
+    evidence: options.Evidence = None,
     priors: options.Priors = False,
     intervals: Annotated[
         bool, Option("--intervals", help="Give each estimate a 95% interval.")
@@ -298,6 +299,7 @@ def recover(
     free: options.Free = None,
     bounds: options.Bound = None,
     plan: options.Plan = None,
+    evidence: options.Evidence = None,
     priors: options.Priors = False,
     seed: Seed = 0,
     jobs: options.Jobs = None,
@@ -343,6 +345,7 @@ def power(
     free: options.Free = None,
     bounds: options.Bound = None,
     plan: options.Plan = None,
+    evidence: options.Evidence = None,
     priors: options.Priors = False,
     seed: Seed = 0,
     jobs: options.Jobs = None,

@@ -55,6 +55,13 @@ Plan = Annotated[
 Priors = Annotated[
     bool, Option("--priors", help="Estimate at the posterior mode, under the models' priors.")
 ]
+Evidence = Annotated[
+    str | None,
+    Option(
+        metavar="predictive|bic",
+        help="What the verdict rests on. By default, how well each model predicts a new person.",
+    ),
+]
 NoReport = Annotated[bool, Option("--no-report", help="Write the tables only.")]
 Jobs = Annotated[int | None, Option(help="How many processes. By default one per core.")]
 Cluster = Annotated[

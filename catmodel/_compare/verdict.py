@@ -13,18 +13,27 @@ from catmodel._data.columns import RUN
 from catmodel._data.rows import named_conditions
 from catmodel._estimate.held_out import FOLDS, FORWARD, NEW_CONDITION, NEW_PARTICIPANTS, TEST_TRIALS
 from catmodel._estimate.plan import fitted_runs
-from catmodel._estimate.selection import FEWEST_FOR_HEADLINE, NO_WINNER, TIE, Evidence, winner_of
+from catmodel._estimate.selection import (
+    BEYOND_LUCK,
+    FEWEST_FOR_HEADLINE,
+    NO_WINNER,
+    TIE,
+    Evidence,
+    winner_of,
+)
 from catmodel._results.plan import EACH_BLOCK, SHARED_BY
 from catmodel._results.results import Results
 from catmodel._statistics import ALPHA
 from catmodel._words import sorted_names
 
-BY_BIC, BY_HELD_OUT = "BIC", "held-out log-likelihood"
+BY_PREDICTION, BY_BIC, BY_HELD_OUT = "predictive evidence", "BIC", "held-out log-likelihood"
 # They are the same model where a run asks one question with two options.
 TWINS = "gcm-sw", "gcm-mw"
 _SCHEMES = FOLDS, FORWARD, TEST_TRIALS, NEW_PARTICIPANTS, NEW_CONDITION
 # Fits to one run that agree this closely come from the same predictions.
 _SAME = 1e-9
+# They get the same draws too, unless rounding makes one of them draw again.
+_SAME_EVIDENCE = 0.3
 
 
 def chance_bic(scores: pd.DataFrame) -> "pd.Series[float]":
@@ -32,8 +41,31 @@ def chance_bic(scores: pd.DataFrame) -> "pd.Series[float]":
     return scores["chance_bic"] if "chance_bic" in scores else -2 * scores["chance_log_likelihood"]
 
 
+def source_of(scores: pd.DataFrame) -> str:
+    return BY_PREDICTION if "log_evidence" in scores else BY_BIC
+
+
+def margin_of(source: str) -> float:
+    """BIC has already charged a model for its luck."""
+    return BEYOND_LUCK if source == BY_PREDICTION else 0.0
+
+
+def with_predictive(scores: pd.DataFrame, evidence: pd.DataFrame) -> pd.DataFrame:
+    """Add any predictive evidence to the scores, with its error as a variance, so that both sum."""
+    if evidence.empty:
+        return scores
+    keys = [*RUN, "model", *(["block"] if "block" in scores else [])]
+    rows = evidence.assign(
+        variance=evidence["error"] ** 2, chance_evidence=evidence["chance_log_likelihood"]
+    )
+    groups = rows.groupby(keys)[["log_evidence", "variance", "chance_evidence"]]
+    return scores.join(groups.sum().where(groups.count().eq(groups.size(), axis=0)), on=keys)
+
+
 def with_evidence(scores: pd.DataFrame, source: str) -> pd.DataFrame:
     """Add each run's `log_evidence`, and that of guessing as `chance`, from this source."""
+    if source == BY_PREDICTION:
+        return scores.assign(chance=scores.get("chance_evidence", scores["chance_log_likelihood"]))
     if source == BY_BIC:
         return scores.assign(log_evidence=-scores["bic"] / 2, chance=-chance_bic(scores) / 2)
     return scores.assign(
@@ -43,17 +75,22 @@ def with_evidence(scores: pd.DataFrame, source: str) -> pd.DataFrame:
 
 def comparable(scores: pd.DataFrame) -> pd.DataFrame:
     """Return the runs that every model could fit, leaving aside any model that could fit none."""
-    fitted = scores[scores["log_likelihood"].notna() & (scores["n_responses"] > 0)]
+    score = scores["log_evidence" if source_of(scores) == BY_PREDICTION else "log_likelihood"]
+    fitted = scores[score.notna() & (scores["n_responses"] > 0)]
     return fitted[fitted.groupby(RUN)["model"].transform("size") == fitted["model"].nunique()]
 
 
 def equivalent_models(scores: pd.DataFrame, run: Sequence[str] = RUN) -> list[list[str]]:
     """Return the labels, in sets that fit every run alike, or fail alike."""
     groups: list[tuple[list[str], np.ndarray]] = []
+    # Models that differ only in their priors fit alike, and predict differently.
+    tolerances = {"log_likelihood": _SAME, "n_parameters": _SAME}
+    if source_of(scores) == BY_PREDICTION:
+        tolerances["log_evidence"] = _SAME_EVIDENCE
     for label, rows in scores.groupby("model", sort=False):
-        fits = rows.sort_values(list(run))[["log_likelihood", "n_parameters"]].to_numpy()
+        fits = rows.sort_values(list(run))[list(tolerances)].to_numpy()
         for labels, others in groups:
-            if np.allclose(fits, others, rtol=0, atol=_SAME, equal_nan=True):
+            if np.allclose(fits, others, rtol=0, atol=[*tolerances.values()], equal_nan=True):
                 labels.append(str(label))
                 break
         else:
@@ -96,7 +133,7 @@ class Verdict:
     def _evidence(self, runs: pd.DataFrame, source: str) -> Evidence:
         labels = set(runs["model"])
         models = [name for label, name in self.names.items() if label in labels]
-        return Evidence.summed(with_evidence(self._named(runs), source), models)
+        return Evidence.summed(with_evidence(self._named(runs), source), models, margin_of(source))
 
     def _held_out(self, *schemes: str) -> pd.DataFrame:
         """Return those schemes' scores on these runs, wherever every model has one."""
@@ -105,10 +142,14 @@ class Verdict:
             return rows
         return comparable(rows[rows["scheme"].isin(schemes)].merge(self.scores[[*RUN, "model"]]))
 
+    @property
+    def source(self) -> str:
+        return source_of(self.scores)
+
     @cached_property
     def evidence(self) -> Evidence:
         """The evidence that is summed over people, for the ranking and its tests."""
-        return self._evidence(self.scores, BY_BIC)
+        return self._evidence(self.scores, self.source)
 
     @cached_property
     def _individual(self) -> tuple[str, Evidence]:
@@ -116,7 +157,7 @@ class Verdict:
         rows = self._held_out(FOLDS, FORWARD)
         if len(rows) and rows["model"].nunique() == self.scores["model"].nunique():
             return BY_HELD_OUT, self._evidence(rows, BY_HELD_OUT)
-        return BY_BIC, self.evidence
+        return self.source, self.evidence
 
     @property
     def evidence_name(self) -> str:
@@ -190,12 +231,21 @@ class Verdict:
             "n_tied": is_best[~is_alone],
             "n_above_chance": evidence.log_evidence > evidence.chance,
         }
-        return totals.assign(
+        unfitted = self._named(self.scores[self.scores["log_likelihood"].isna()])["model"]
+        totals.loc[totals.index.isin(unfitted), ["log_likelihood", "aic", "bic"]] = np.nan
+        ranking = totals.assign(
             n_parameters=totals["n_parameters"].round().astype(int),
             delta_bic=totals["bic"] - totals["bic"].min(),
             pseudo_r2=1 - totals["log_likelihood"] / totals["chance_log_likelihood"],
             n_participants=evidence.n_participants,
             **{name: self._count(flags[:, evidence.order]) for name, flags in counted.items()},
+        )
+        if self.source == BY_BIC:
+            return ranking
+        return ranking.drop(columns=["log_evidence", "variance", "chance_evidence"]).assign(
+            log_evidence=totals["log_evidence"],
+            error=np.sqrt(totals["variance"]),
+            delta_evidence=totals["log_evidence"].max() - totals["log_evidence"],
         )
 
     def _count(self, flags: np.ndarray) -> np.ndarray:
@@ -203,16 +253,17 @@ class Verdict:
 
     @cached_property
     def differences(self) -> pd.DataFrame:
-        """A row per pair of models, in units of BIC. A positive mean favours `model`."""
+        """A row per pair of models, in log evidence or BIC. A positive mean favours `model`."""
         leads, pairs = self.evidence.leads, itertools.combinations(self.evidence.ranked_models, 2)
         margin = np.where(np.isnan(leads.t), np.nan, leads.margin)
+        unit = 2 if self.source == BY_BIC else 1
         return pd.DataFrame(pairs, columns=["model", "rival"]).assign(
             n_participants=self.n_participants,
             n_better=self._count(leads.by_participant > TIE),
             n_worse=self._count(leads.by_participant < -TIE),
-            mean=2 * leads.mean,
-            low=2 * (leads.mean - margin),
-            high=2 * (leads.mean + margin),
+            mean=unit * leads.mean,
+            low=unit * (leads.mean - margin),
+            high=unit * (leads.mean + margin),
             t=leads.t,
             p=leads.p,
             p_holm=leads.p_holm,
@@ -253,7 +304,7 @@ class Verdict:
             log_evidence=evidence.log_evidence.ravel(),
             probability=evidence.selection.attribution.ravel(),
         )
-        return table if source == BY_BIC else table.sort_values(["participant", "model"])
+        return table if source != BY_HELD_OUT else table.sort_values(["participant", "model"])
 
     @cached_property
     def held_out(self) -> pd.DataFrame:
@@ -312,12 +363,13 @@ class Verdict:
 
 
 def verdict_of(results: Results) -> Verdict:
-    scores, blocks = comparable(results.scores), {}
+    scores, blocks = comparable(with_predictive(results.scores, results.evidence)), {}
     if results.manifest.plan.by == EACH_BLOCK and len(scores):
-        # Held-out scores are sums over a run's blocks, so a block goes by BIC.
+        # Held-out scores are sums over a run's blocks, so a block does not go by them.
+        by_block = with_predictive(_block_scores(results, scores), results.evidence)
         blocks = {
             int(rows["block"].iloc[0]): Verdict(rows.drop(columns="block"))
-            for _, rows in _block_scores(results, scores).groupby("block")
+            for _, rows in by_block.groupby("block")
         }
     return Verdict(scores, results.held_out, _share_parameters(results), blocks)
 

@@ -76,7 +76,7 @@ class ChoiceRun(PreparedRun):
     def __init__(self, variant: Variant, run: Run) -> None:
         self._model, self._run = variant.model, run
         self.player, self._rule = Player(variant, run), ChoiceRule.of(variant, run)
-        self._last_played = b""
+        self._last_played, self._least = b"", variant.least_chance
 
     @cached_property
     def _outputs(self) -> Outputs:
@@ -122,7 +122,8 @@ class ChoiceRun(PreparedRun):
 
     def _score(self, values: Floats, skipped: int, scores: Floats) -> None:
         probabilities = self._outputs.probabilities
-        bad = _score(probabilities, values, self._rule.lapse, self._rows, skipped, scores)
+        lapse, least = self._rule.lapse, self._least
+        bad = _score(probabilities, values, lapse, least, self._rows, skipped, scores)
         if bad != NONE:
             _refuse_bad_sums(self._run, probabilities[..., bad])
 
@@ -139,6 +140,10 @@ class ChoiceRun(PreparedRun):
                 probabilities[some] = in_lanes[..., : len(some)].transpose(2, 0, 1)
                 waiting += [some[at] for at in again]
         return probabilities
+
+    def probabilities_at(self, values: Floats) -> Floats:
+        each = zip(self.unbiased_probabilities(values), values, strict=True)
+        return np.array([self._rule.applied(*pair, self._run) for pair in each])
 
     def predict(self, values: Floats) -> Prediction:
         unbiased = self.predict_unbiased(values)
@@ -194,6 +199,7 @@ def _score(
     probabilities: Floats,
     values: Floats,
     lapse_at: int,
+    least: float,
     rows: Integers,
     skipped: int,
     log_likelihoods: Floats,
@@ -225,7 +231,7 @@ def _score(
                 product = 0.0  # its arithmetic broke down
                 break
             if response != NONE:
-                p = (1 - lapse) * chosen / total + lapse / n
+                p = max((1 - lapse) * chosen / total + lapse / n, least / n)
                 if min(p, product) < _FAINT:
                     log_likelihood, product = log_likelihood + np.log(product), 1.0
                 product *= p

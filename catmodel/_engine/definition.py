@@ -127,7 +127,7 @@ def _faults_in(declared: type[Model]) -> Iterator[str]:
         yield f"catmodel gives every model the setting {RESPONSE_SETTING}. Rename yours."
     if not (_are_names(kinds := declared.attribute_kinds) and {*kinds} <= {*Model.attribute_kinds}):
         yield f"attribute_kinds is a tuple of {listing(Model.attribute_kinds, last='or')}."
-    for name in ("table_columns", "unused_settings"):
+    for name in ("table_columns", "unused_settings", "weighed_settings"):
         if not _are_names(getattr(declared, name)):
             yield f"{name} is a tuple of names."
     if hidden := set(declared.table_columns) & set(_HIDDEN_COLUMNS):

@@ -71,6 +71,8 @@ class Model:
         parameters: Each `Parameter` or `Shares` by name. It becomes an attribute, as `self.rate`.
         settings: Choices that are not fitted, each with a tuple of its values, the default first.
             Each becomes an attribute too.
+        weighed_settings: The settings whose every value the predictive evidence allows for,
+            unless they are set.
         attribute_kinds: Which of "numeric", "boolean" and "nominal" the model accepts.
         required_attribute_count: How many attributes it needs, if only one number will do.
         one_binary_question: Whether it can only answer one question, with two options.
@@ -95,6 +97,7 @@ class Model:
 
     parameters: ClassVar[Mapping[str, Parameter | Shares]] = {}
     settings: ClassVar[Mapping[str, tuple[int | str, ...]]] = {}
+    weighed_settings: ClassVar[tuple[str, ...]] = ()
     attribute_kinds: ClassVar[tuple[str, ...]] = ("numeric", "boolean", "nominal")
     required_attribute_count: ClassVar[int | None] = None
     one_binary_question: ClassVar[bool] = False

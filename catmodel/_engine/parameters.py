@@ -301,7 +301,7 @@ class Axis:
             return (low + high) / 2, high - low or 1.0
         median, deviation = self.parameter.prior
         on_scale = deviation if self.parameter.scale == "log" else deviation / self.unit
-        return float(self.coordinate(max(median, self.low))), on_scale
+        return float(self.coordinate(min(max(median, self.low), self.high))), on_scale
 
 
 @lru_cache(maxsize=1024)

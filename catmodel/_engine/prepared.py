@@ -52,6 +52,10 @@ class PreparedRun(ABC):
     @abstractmethod
     def predict(self, values: Floats) -> Prediction: ...
 
+    def probabilities_at(self, values: Floats) -> Floats:
+        """Give them by row of `values`, row of the run and option."""
+        return np.array([self.predict(row).probabilities for row in values])
+
     @abstractmethod
     def simulate(self, values: Floats, draws: Floats) -> Integers:
         """Give each row the first option whose cumulative probability passes its draw.

@@ -1,5 +1,6 @@
 """A model as a user has set it up: its settings, its free parameters, and its observation."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from catmodel._engine.definition import RESPONSE_SETTING, Definition
 from catmodel._engine.gcm_kernels.accelerator import Accelerator, accelerator_of
 from catmodel._engine.model import Model
 from catmodel._engine.parameters import (
+    Lapse,
     OneOf,
     Parameter,
     Settings,
@@ -28,6 +30,9 @@ from catmodel._errors import InputError, unknown
 from catmodel._words import count, listing
 
 EQUAL = "equal"
+# A prediction gives every option at least this share of what a blind guess would, so that no single
+# response can decide a comparison.
+LEAST_CHANCE = 0.001
 
 FixedValue = float | str | tuple[float, ...]
 
@@ -123,6 +128,30 @@ class Variant:
     observation: Observation
     # Whether it is fitted at the posterior mode, under the parameters' declared priors.
     priors: bool = False
+    # The parameters and settings that a fit holds fixed, and the predictive evidence does not.
+    weighed: frozenset[str] = frozenset()
+    least_chance: float = 0.0
+
+    @property
+    def forms(self) -> list[Settings]:
+        """Give each combination of the weighed settings."""
+        declared = self.model.model_class.settings
+        choices = {name: declared[name] for name in declared if name in self.weighed}
+        return [
+            dict(zip(choices, form, strict=True)) for form in itertools.product(*choices.values())
+        ]
+
+    def predictive(self, form: Settings) -> "Variant":
+        """Give the variant whose evidence is taken, in one of its forms."""
+        free = self.free | (self.weighed & set(self.parameters))
+        has_lapse = any(isinstance(self.parameters[name], Lapse) for name in free)
+        return replace(
+            self,
+            settings={**self.settings, **form},
+            fixed={key: value for key, value in self.fixed.items() if key not in self.weighed},
+            free=free,
+            least_chance=0.0 if has_lapse else LEAST_CHANCE,
+        )
 
     @property
     def accelerator(self) -> Accelerator | None:

@@ -16,7 +16,15 @@ from catmodel._engine.definition import (
     read_setting,
     with_extensions,
 )
-from catmodel._engine.parameters import LARGEST, Bias, Parameter, Shares, allowed_range, is_allowed
+from catmodel._engine.parameters import (
+    LARGEST,
+    Bias,
+    Lapse,
+    Parameter,
+    Shares,
+    allowed_range,
+    is_allowed,
+)
 from catmodel._engine.race.observation import Race
 from catmodel._engine.variant import EQUAL, FixedValue, Observation, Variant, is_per_question
 from catmodel._errors import InputError, unknown
@@ -76,8 +84,18 @@ def make_variant(
         if key in values:
             raise InputError(f"{key} is both set and freed. Choose one.")
         fitted.add(key)
+    # Rivals get the same freedoms of response, so that none wins on those alone.
+    freedoms = {key for key, parameter in parameters.items() if isinstance(parameter, Bias | Lapse)}
+    weighed = freedoms | (settings.keys() & model.model_class.weighed_settings)
     return Variant(
-        label or model.name, model, settings, parameters, values, frozenset(fitted), observation
+        label or model.name,
+        model,
+        settings,
+        parameters,
+        values,
+        frozenset(fitted),
+        observation,
+        weighed=frozenset(weighed - fitted - set(fixed)),
     )
 
 

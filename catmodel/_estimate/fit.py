@@ -1,7 +1,7 @@
 """`fit`, from trial tables to results: plan, prepare, fit, analyse and record."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from os import PathLike
@@ -19,6 +19,7 @@ from catmodel._engine.prepared import PredictionPieces
 from catmodel._engine.variant import Variant, shared_observation
 from catmodel._estimate.checks import points_of, predictive_checks, time_checks
 from catmodel._estimate.covariates import Participants
+from catmodel._estimate.evidence import PredictiveEvidence, predictive_evidence
 from catmodel._estimate.group_posterior import group_variables, sample_group
 from catmodel._estimate.group_tables import (
     group_tables,
@@ -48,7 +49,8 @@ from catmodel._estimate.population import (
     FEWEST_PARTICIPANTS,
     USUAL_ROUNDS,
     Population,
-    population_of,
+    by_condition,
+    fitted_population,
 )
 from catmodel._estimate.posterior import (
     N_CHAINS,
@@ -65,7 +67,7 @@ from catmodel._estimate.simulating import refuse_design
 from catmodel._estimate.tables import fits_table, parameters_table, run_predictions, scores_table
 from catmodel._jobs.workers import Computing, Progress, Workers
 from catmodel._results.manifest import FORMAT_VERSION, FitManifest
-from catmodel._results.plan import OPTIONS, SHARED_BY, Plan
+from catmodel._results.plan import OPTIONS, PREDICTIVE, SHARED_BY, Plan
 from catmodel._results.posteriors import Posteriors
 from catmodel._results.results import InPieces, Results
 from catmodel._words import count, listing, split_names
@@ -89,6 +91,7 @@ def fit(
     vary: Sequence[str] = (),
     participants: Participants | None = None,
     plan: str | PathLike[str] | Mapping[str, Any] | None = None,
+    evidence: str | None = None,
     mix_simulated: bool = False,
     priors: bool = False,
     intervals: bool = False,
@@ -104,7 +107,7 @@ def fit(
     checkpoint: str | PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Results:
-    """Fit models to the responses in trial tables, by maximum likelihood.
+    """Fit models to the responses in trial tables, and find how well each predicts them.
 
     Args:
         tables: A file, a folder, a DataFrame, a `TrialTable`, or a list of these.
@@ -125,17 +128,20 @@ def fit(
             `vary` can name as they do those of the trial table.
         plan: A TOML file with labelled models, options and exclusions, or a dictionary of the same
             shape.
+        evidence: What the verdict rests on. By default "predictive", which is how well each model
+            predicts a new person. "bic" skips that, the population and the yardstick.
         mix_simulated: Whether to allow simulated learners among people.
         priors: Whether to estimate at the posterior mode instead, under the declared priors.
         intervals: Whether to give each estimate a 95% interval.
         cross_validate: Whether to score each model on responses that it was not fitted to.
-        hierarchical: Whether to estimate the distribution of parameters in the group too.
+        hierarchical: Whether to estimate the population of just the parameters that are fitted,
+            more exactly, and with any evidence.
         posterior: Whether to draw from the posterior of each fit or, if the fit is hierarchical,
             of the whole group. This needs the extra `bayes`.
         leave_out: "participant", "condition" or both, to predict each from the others.
         draws: How many draws each of a posterior's four chains makes. By default 1,000.
         bootstraps: How many refits give an interval where the likelihood has steps. By default 200.
-        seed: Decides the folds and the simulations of those checks. By default 0.
+        seed: Decides the evidence's draws, the folds and the simulations. By default 0.
         jobs: How many processes to use. By default one per core.
         cluster: The address of a Dask scheduler to use instead, as in tcp://HOST:8786.
         checkpoint: A file in which finished work is saved. The same call goes on from there.
@@ -153,8 +159,8 @@ def fit(
     full_plan = full_plan.model_copy(update={"participants": None})
     work = Preparation(read_trials(tables), people, full_plan, variants)
     with Computing(jobs, cluster, checkpoint, progress).start(lambda: work.identity) as workers:
-        result_tables, responsive = _analyse(work, full_plan, variants, workers)
-    manifest = _manifest(work, full_plan, responsive)
+        result_tables, responsive = _analyse(work, work.plan, variants, workers)
+    manifest = _manifest(work, work.plan, responsive)
     trials = needed_trials(work.table, manifest)
     results = Results(**result_tables, exclusions=work.exclusions, trials=trials, manifest=manifest)
     warn(unconverged(results))
@@ -194,6 +200,16 @@ def _analyse(
         )
         tables["held_out_without_exclusions"] = held_out_table(of_all)
     tables |= _model_tables(done, parameters, sharings, held_out, plan, workers)
+    if plan.evidence == PREDICTIVE:
+        fitted = list(zip(problems, fits, strict=False))
+        evidence = predictive_evidence(fitted, sharings, plan.seed, workers)
+        tables["evidence"] = tables["evidence_without_exclusions"] = evidence.table
+        tables["forms"] = evidence.forms
+        if not plan.hierarchical:
+            tables |= _default_populations(evidence, done, parameters, plan, workers)
+        if unexcluded is not problems:
+            of_all_runs = predictive_evidence(without_exclusions, sharings, plan.seed, workers)
+            tables["evidence_without_exclusions"] = of_all_runs.table
     if shared_observation(variants).has_times:
         tables["time_checks"] = time_checks(done, plan.seed, workers)
         for name in tables.keys() & {"held_out", "held_out_without_exclusions"}:
@@ -211,7 +227,7 @@ def _model_tables(
 ) -> dict[str, Any]:
     """Takes each model's fits together. `parameters` has a row for each estimate in `done`."""
     hierarchies = hierarchies_of([problem for problem, _ in done], sharings, plan)
-    parts, files, held_out = defaultdict(list), {}, list[HeldOut]()
+    by_label, files, held_out = {}, {}, list[HeldOut]()
     for label, sharing in sharings.items():
         numbered = {
             number: (problem, fit)
@@ -223,7 +239,7 @@ def _model_tables(
         n_people = len({problem.runs[0].participant for problem, _ in fitted})
         population, tables, file = None, dict[str, pd.DataFrame](), None
         if label in hierarchies and n_people >= FEWEST_PARTICIPANTS:
-            population = population_of(hierarchies[label], fitted, plan.seed, workers)
+            population = fitted_population(hierarchies[label], fitted, plan.seed, workers)
             tables, file = _of_population(population, rows, plan, workers)
         elif fitted and plan.posterior and not plan.hierarchical:
             tables, file = _of_separate_posteriors(fitted, rows, plan, workers)
@@ -234,12 +250,8 @@ def _model_tables(
         held_out += [scored for scored in cross_validated if scored.label == label]
         held_out += left_out(problems[0].variant, runs, sharing, population, plan, workers)
         tables["level_differences"] = level_differences(fitted, sharing, workers)
-        for name, table in tables.items():
-            if "model" not in table:
-                table.insert(0, "model", label)
-            if len(table):
-                parts[name].append(table)
-    joined: dict[str, Any] = {name: pd.concat(parts[name], ignore_index=True) for name in parts}
+        by_label[label] = tables
+    joined = _joined(by_label)
     if plan.cross_validate or plan.leave_out:
         group_of = {
             (run.participant, run.problem): at // len(sharings)
@@ -249,12 +261,45 @@ def _model_tables(
         by_fit = sorted(held_out, key=lambda it: group_of[it.run.participant, it.run.problem])
         joined["held_out"] = held_out_table(by_fit)
         joined["held_out_predictions"] = InPieces(held_out_pieces, held_out)
-    return joined | usable_numbers(joined) | {"posteriors": Posteriors(files)}
+    return joined | {"posteriors": Posteriors(files)}
+
+
+def _joined(by_label: Mapping[str, Mapping[str, pd.DataFrame]]) -> dict[str, Any]:
+    parts = defaultdict(list)
+    for label, tables in by_label.items():
+        for name, table in tables.items():
+            if "model" not in table:
+                table.insert(0, "model", label)
+            if len(table):
+                parts[name].append(table)
+    joined = {name: pd.concat(parts[name], ignore_index=True) for name in parts}
+    return joined | usable_numbers(joined)
+
+
+def _default_populations(
+    evidence: PredictiveEvidence, done: Done, parameters: pd.DataFrame, plan: Plan, workers: Workers
+) -> dict[str, Any]:
+    """Gives the tables of the evidence's populations, with a mean for each condition."""
+    numbers = {problem.key: at for at, (problem, fit) in enumerate(done, start=1) if fit.estimates}
+    by_label, unsampled = {}, plan.model_copy(update={"posterior": False})
+    for label, pooled in evidence.populations.items():
+        problems = [member.problem for member in pooled.samples if member.problem.key in numbers]
+        n_people = len({problem.runs[0].participant for problem in problems})
+        if n_people >= FEWEST_PARTICIPANTS and not problems[0].space.is_periodic.any():
+            rows = parameters[parameters["fit"].isin([numbers[each.key] for each in problems])]
+            population = by_condition(pooled, workers)
+            by_label[label] = _of_population(population, rows, unsampled, workers, numbers)[0]
+    return _joined(by_label)
 
 
 def _of_population(
-    population: Population, rows: pd.DataFrame, plan: Plan, workers: Workers
+    population: Population,
+    rows: pd.DataFrame,
+    plan: Plan,
+    workers: Workers,
+    fitted: Container[object] | None = None,
 ) -> _Tables:
+    """`rows` has the estimates of its members or, if some failed, of those `fitted`, by key."""
     tables, file = {}, None
     if plan.posterior:
         vectors, fits = sample_group(population, plan.draws, plan.seed, workers)
@@ -266,9 +311,11 @@ def _of_population(
         file = draws_file(fits, _names(fits, plan), group_variables(population.hierarchy, vectors))
     else:
         draws = population.approximate_draws(plan.seed)
-        summaries = [population.shrunken(member, draws) for member in population.samples]
-    problems = [member.problem for member in population.samples]
-    tables["shrunken_parameters"] = with_summaries(rows, problems, summaries)
+        summaries = population.shrunken()
+    each = zip((member.problem for member in population.samples), summaries, strict=True)
+    kept = {problem.key: (problem, summary) for problem, summary in each}
+    problems, shown = zip(*(kept[key] for key in kept if not fitted or key in fitted), strict=True)
+    tables["shrunken_parameters"] = with_summaries(rows, problems, shown)
     return tables | group_tables(population, draws, plan.seed), file
 
 
@@ -308,15 +355,15 @@ def _n_steps(work: Preparation, plan: Plan) -> int:
         n_steps *= 2
     if plan.intervals:
         n_steps += len(problems) + plan.bootstraps * sum(map(is_bootstrapped, problems))
-    if plan.hierarchical:
-        n_steps += USUAL_ROUNDS * len(problems)
+    n_populations = plan.hierarchical + (plan.evidence == PREDICTIVE)
+    n_steps += n_populations * USUAL_ROUNDS * len(problems)
     if plan.posterior:
         n_steps += N_CHAINS * len(plan.models) if plan.hierarchical else len(problems)
     return n_steps
 
 
 def _manifest(work: Preparation, plan: Plan, responsive: list[str]) -> FitManifest:
-    table, methods = work.table, describe_methods(work.problems, posterior=plan.posterior)
+    table, methods = work.table, describe_methods(work.problems, plan)
     for label, sharing in work.sharings.items():
         if sharing.columns:
             methods["models"][label]["per"] = dict(sharing.columns)
@@ -354,12 +401,12 @@ def unconverged(results: Results) -> Iterator[str]:
 
 def failed_groups(results: Results) -> Iterator[str]:
     plan, labels = results.manifest.plan, unconverged_models(results.group_parameters)
-    if labels and not plan.posterior:  # a posterior has checks of its own
+    if labels and not (plan.posterior and plan.hierarchical):  # that has checks of its own
         yield (
             f"The hierarchical fit of {listing(labels, most=100)} did not converge, so it gives no "
             f"group values, differences or shrunken estimates. The separate fits stand. {_REMEDY}"
         )
-        if plan.leave_out:
+        if plan.leave_out and plan.hierarchical:
             yield "Its predictions of those left out come from a pooled fit to the others instead."
 
 

@@ -110,7 +110,7 @@ def approximation_of(population: Population) -> Approximation:
         curvatures.append((directions * (sizes - 1).clip(min=0)) @ directions.T)
         offset = np.linalg.solve(prior.covariance, posterior.mean - prior.mean)
         shifts.append(curvatures[-1] @ posterior.mean + offset)
-    members, spread = list(population.samples), np.linalg.cholesky(population.covariance())
+    members, spread = list(population.samples), np.linalg.cholesky(population.covariance)
     return Approximation(
         population.hierarchy, members, vector, spread.astype(float), curvatures, shifts
     )

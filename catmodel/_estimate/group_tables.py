@@ -16,7 +16,7 @@ from catmodel._estimate.formulas import DesignMatrix
 from catmodel._estimate.hierarchy import SlotRegression, basis_of
 from catmodel._estimate.intervals import REACHES_A_BOUND
 from catmodel._estimate.population import LIMITS, Population, Summary
-from catmodel._estimate.problem import NOT_CONVERGED, NOT_IDENTIFIED, WHICH, Problem
+from catmodel._estimate.problem import NOT_CONVERGED, NOT_IDENTIFIED, WHICH, Problem, which_values
 from catmodel._estimate.space import value_names
 from catmodel._words import sorted_names
 
@@ -24,8 +24,8 @@ POORLY_SAMPLED = "poorly sampled"
 # How the size of an effect is given.
 RATIO, ODDS_RATIO, DIFFERENCE = "ratio", "odds ratio", "difference"
 _PEOPLE_DRAWN = 4000
-# A mean is not identified if the data leave it this share of its bounds' width as its error.
-_VAGUE = 1 / 4
+# A mean is not identified if the data leave it this share of its prior's deviation as its error.
+_VAGUE = 0.9
 # A number with more values is shown at its mean, and a standard deviation either side.
 _MOST_VALUES_SHOWN = 5
 # One value of one condition's median person: its row of the table, and its draws.
@@ -87,7 +87,7 @@ def group_tables(population: Population, draws: Floats, seed: int) -> dict[str, 
         rows: dict[str, list[int]] = {}
         for row, (number, _) in enumerate(regression.rows):
             if (member := hierarchy.members[number]) in population.samples:
-                condition = "" if hierarchy.sharing.formulas else member.condition
+                condition = "" if hierarchy.formulas else member.condition
                 rows.setdefault(condition, []).append(row)
         by_condition = [
             list(_typical(population, draws, regression, condition, rows[condition], generator))
@@ -105,9 +105,9 @@ def group_tables(population: Population, draws: Floats, seed: int) -> dict[str, 
     }
 
 
-def _is_vague(population: Population, draws: Floats, entries: Integers) -> bool:
-    errors = np.ptp(np.quantile(draws[:, entries], [0.25, 0.75], axis=0), axis=0) / 1.35
-    return bool((errors > _VAGUE * population.hierarchy.widths[entries]).any())
+def _is_vague(population: Population, entries: Integers) -> bool:
+    errors = np.sqrt(population.covariance.diagonal()[entries])
+    return bool((errors > _VAGUE * population.hierarchy.deviations[entries]).any())
 
 
 def _typical(
@@ -133,15 +133,15 @@ def _typical(
     values, note = member.block_values(block, latents), ""
     if not population.converged:
         values[:], note = np.nan, NOT_CONVERGED
-    elif _is_vague(population, draws, regression.entries[:, is_used]):
+    elif _is_vague(population, regression.entries[:, is_used]):
         values[:], note = np.nan, NOT_IDENTIFIED
     elif ((low <= lowest) | (high >= highest)).any():
         note = REACHES_A_BOUND
+    names = which_values(member.problem.space)
     for at, index in enumerate(block.values):
-        named = population.samples[member].fit.estimates[index]
         cells = {
             "condition": condition,
-            **{name: getattr(named, name) for name in WHICH},
+            **dict(zip(WHICH, names[index], strict=True)),
             "n_fits": len({regression.rows[row][0] for row in rows}),
             "estimate": estimates[at],
             **_interval(values[:, at]),
@@ -181,7 +181,7 @@ def _effects(
         vectors = np.vstack([population.vector, draws])
         if not population.converged:
             vectors[:] = np.nan
-        elif _is_vague(population, draws, regression.entries):
+        elif _is_vague(population, regression.entries):
             vectors[1:] = np.nan
         are_shares = isinstance(slot.parameter, Shares)
         coefficients = regression.on_fitting_scale(vectors)[0]

@@ -7,23 +7,26 @@ bound. On each axis, a fit's latent value is
     its row of the design @ the coefficients + its deviation + its level's deviation
 
 where the last is only there if some fit has the parameter at several levels. The vector holds the
-coefficients, and the logs of the deviations' spreads.
+coefficients, and the logs of the deviations' spreads. A parameter's declared prior is that of its
+mean, and its deviation is also the scale of each spread's half-normal prior.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag, helmert
+from scipy.linalg import helmert
 
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.rows import named_conditions
 from catmodel._engine.parameters import Parameter, Shares, axis_of
 from catmodel._engine.variant import Slot
 from catmodel._estimate.formulas import DesignMatrix, Formula
-from catmodel._estimate.likelihood import normal_prior
+from catmodel._estimate.likelihood import Prior, normal_prior
 from catmodel._estimate.problem import Problem
 from catmodel._estimate.sharing import Sharing
 from catmodel._estimate.space import Block
@@ -31,13 +34,16 @@ from catmodel._results.plan import Plan
 from catmodel._words import grouped
 
 SEVERAL_CONDITIONS, INTERCEPT = "several conditions", "Intercept"
-# The weak priors' standard deviations, as shares of the width of a parameter's bounds.
-_MEAN_PRIOR, _SPREAD_PRIOR = 1 / 2, 1 / 4
 
 
 class Gaussian(NamedTuple):
     mean: Floats
     covariance: Floats
+
+    def log_density(self, rows: Floats) -> Floats:
+        offsets = rows - self.mean
+        squares = np.einsum("ij,ij->i", offsets @ np.linalg.inv(self.covariance), offsets)
+        return np.asarray(-(squares + np.linalg.slogdet(math.tau * self.covariance)[1]) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +62,23 @@ class Member:
     def participant(self) -> str:
         return self.problem.runs[0].participant
 
-    def normal(self, vector: Floats) -> Gaussian:
-        variances = np.exp(2 * vector[self.spreads])
-        return Gaussian(self.design @ vector[self.means], self.patterns.T @ variances)
+    @cached_property
+    def entries(self) -> Integers:
+        return np.append(self.means, self.spreads)
+
+    @cached_property
+    def declared(self) -> Gaussian:
+        """These are the declared priors, over the latent values."""
+        prior, to_latent = Prior(self.problem.space), np.linalg.inv(self.basis).astype(float)
+        covariance = to_latent @ np.linalg.inv(prior.precision) @ to_latent.T
+        return Gaussian(to_latent @ prior.means, covariance)
+
+    def normal(self, vector: Floats, doubt: Floats | None = None) -> Gaussian:
+        """`doubt` is the covariance of the vector's `means`, where that is to be allowed for."""
+        covariance = self.patterns.T @ np.exp(2 * vector[self.spreads])
+        if doubt is not None:
+            covariance = covariance + self.design @ doubt @ self.design.T
+        return Gaussian(self.design @ vector[self.means], covariance)
 
     def points(self, latents: Floats) -> Floats:
         return np.asarray(np.clip(latents @ self.basis.T, *self.problem.space.limits.T))
@@ -111,46 +131,50 @@ class SlotRegression:
 
 
 class Hierarchy:
-    """Without formulas, each condition has means of its own."""
+    """Without formulas, each condition has means of its own, unless `by_condition` is false."""
 
     def __init__(
         self,
         problems: Sequence[Problem],
-        sharing: Sharing,
+        sharing: Sharing | None,
         *,
-        has_declared_priors: bool = False,
+        by_condition: bool = True,
         known: Flags | None = None,
     ) -> None:
         """A slot gets one mean for all if the `known` fits cannot tell what the others' are."""
         self.problems, self.sharing = problems, sharing
-        self.has_declared_priors = has_declared_priors
-        self._conditions = named_conditions(pd.Series(list(map(_condition, problems))))
+        self.formulas = sharing.formulas if sharing else {}
+        conditions = named_conditions(pd.Series(list(map(_condition, problems))))
+        is_apart = by_condition or conditions.nunique() == 1
+        self._conditions = conditions.to_numpy() if is_apart else np.full(len(problems), "", object)
         by_slot: dict[Slot, list[tuple[int, Block]]] = {}
         for number, problem in enumerate(problems):
             for block in problem.space.free_blocks:
                 by_slot.setdefault(block.slot, []).append((number, block))
-        # Per entry: its prior's centre and deviation, its bounds' width, and if it is a spread's.
-        self._entries: list[tuple[float, float, float, bool]] = []
+        # Per entry: its prior's centre and deviation, and if it is a spread's.
+        self._entries: list[tuple[float, float, bool]] = []
         self.regressions = {
             slot: self._regression(slot, rows, known) for slot, rows in by_slot.items()
         }
-        self.centres, self.deviations, self.widths, is_spread = np.reshape(self._entries, (-1, 4)).T
+        self.centres, self.deviations, is_spread = np.reshape(self._entries, (-1, 3)).T
         self.is_spread: Flags = is_spread > 0
         design_rows: dict[tuple[int, Block], Floats] = {}
         for regression in self.regressions.values():
             design_rows |= zip(regression.rows, regression.rotated, strict=True)
         self.members = [self._member(number, design_rows) for number in range(len(problems))]
 
-    def log_prior(self, vector: Floats) -> tuple[float, Floats, Floats]:
+    def log_prior(self, vector: Floats, of_spreads: float = 1.0) -> tuple[float, Floats, Floats]:
         """Also gives its gradient and curvatures. A coefficient is normal, a spread half-normal.
 
         As the density of a log spread, it keeps the spread off 0, where all people would be alike.
+        `of_spreads` is the power to which their part is raised.
         """
         is_spread, deviations = self.is_spread, self.deviations
         z = np.where(is_spread, np.exp(vector * is_spread), vector - self.centres) / deviations
         gradient = np.where(is_spread, 1 - z**2, -z / deviations)
         curvatures = np.where(is_spread, 2 * z**2, deviations**-2)
-        return vector[is_spread].sum() - z @ z / 2, gradient, curvatures
+        powers = np.where(is_spread, of_spreads, 1)
+        return powers @ (vector * is_spread - z**2 / 2), powers * gradient, powers * curvatures
 
     def spent_between(self, matrix: Floats, rows: Sequence[tuple[int, Block]]) -> int:
         """Counts the coefficients that go to differences between people."""
@@ -162,35 +186,33 @@ class Hierarchy:
     ) -> SlotRegression:
         numbers, design = [number for number, _ in rows], None
         terms, matrix = [INTERCEPT], np.ones((len(rows), 1))
-        if formula := self.sharing.formulas.get(slot.name):
+        if formula := self.formulas.get(slot.name):
             design = self._design(formula, rows)
             terms, matrix = design.terms, design.matrix
-        elif not self.sharing.formulas:
-            codes, conditions = pd.factorize(self._conditions.iloc[numbers])
+        elif not self.formulas:
+            codes, conditions = pd.factorize(self._conditions[numbers])
             terms, matrix = conditions.tolist(), np.eye(len(conditions))[codes]
         rotation = _rotation(matrix) if design else np.eye(len(terms))
         if known is not None and _rank((matrix @ rotation)[known[numbers]]) < len(terms):
             terms, matrix, design, rotation = [INTERCEPT], np.ones((len(rows), 1)), None, np.eye(1)
 
-        number, block = rows[0]
-        low, high = self.problems[number].space.bounds[block.coordinates[0]]
-        centre, of_mean, of_spread = self._prior(slot, low, high)
-        centres = centre * _constant(matrix @ rotation)
+        [centre], [[precision]] = normal_prior(slot.parameter, 1)
+        centres, deviation = centre * _constant(matrix @ rotation), precision**-0.5
         entries = [
-            [self._entry(of_term, of_mean, high - low) for of_term in centres]
-            for _ in block.coordinates
+            [self._entry(of_term, deviation) for of_term in centres] for _ in rows[0][1].coordinates
         ]
         # Shares have one spread, and numbers one each.
         n_spreads = 1 if isinstance(slot.parameter, Shares) else len(entries)
         has_levels, spreads = len(set(numbers)) < len(numbers), []
         for _ in range(2 if has_levels else 1):
-            added = [self._entry(0, of_spread, high - low, True) for _ in range(n_spreads)]
+            added = [self._entry(0, deviation, is_spread=True) for _ in range(n_spreads)]
             spreads.append(np.resize(added, len(entries)))
         return SlotRegression(
             terms, matrix, design, rotation, np.array(entries), np.array(spreads), rows
         )
 
     def _design(self, formula: Formula, rows: Sequence[tuple[int, Block]]) -> DesignMatrix:
+        assert self.sharing is not None
         covariates = self.sharing.covariates
         cells = [
             {
@@ -211,24 +233,18 @@ class Hierarchy:
             )
         return design
 
-    def _prior(self, slot: Slot, low: float, high: float) -> tuple[float, float, float]:
-        """Gives the centre and the deviation of a mean's, and the deviation of a spread's."""
-        if not self.has_declared_priors:
-            return (low + high) / 2, (high - low) * _MEAN_PRIOR, (high - low) * _SPREAD_PRIOR
-        [centre], [[precision]] = normal_prior(slot.parameter, 1)
-        return centre, precision**-0.5, precision**-0.5
-
-    def _entry(self, centre: float, deviation: float, width: float, is_spread: bool = False) -> int:
-        self._entries.append((centre, deviation, width, is_spread))
+    def _entry(self, centre: float, deviation: float, *, is_spread: bool = False) -> int:
+        self._entries.append((centre, deviation, is_spread))
         return len(self._entries) - 1
 
     def _member(self, number: int, design_rows: Mapping[tuple[int, Block], Floats]) -> Member:
         problem = self.problems[number]
         blocks, size = problem.space.free_blocks, len(problem.space.bounds)
-        design = np.zeros((size, len(self._entries)))
+        design, basis = np.zeros((size, len(self._entries))), np.zeros((size, size))
         patterns: dict[int, Floats] = {}
         for block in blocks:
-            regression = self.regressions[block.slot]
+            regression, span = self.regressions[block.slot], block.coordinates
+            basis[span.start : span.stop, span.start : span.stop] = basis_of(block)
             for axis, at in enumerate(block.coordinates):
                 design[at, regression.entries[axis]] = design_rows[number, block]
                 # A fit's deviation is on all the slot's levels, and a level's on itself.
@@ -238,12 +254,12 @@ class Hierarchy:
         means = np.flatnonzero(design.any(axis=0))
         return Member(
             problem,
-            self._conditions.iloc[number],
-            block_diag(*map(basis_of, blocks)),
+            self._conditions[number],
+            basis,
             means,
             design[:, means],
-            np.array(list(patterns)),
-            np.array(list(patterns.values())),
+            np.array(list(patterns), dtype=int),
+            np.array(list(patterns.values())).reshape(len(patterns), size, size),
         )
 
 
@@ -255,16 +271,20 @@ def hierarchies_of(
         return {}
     usable = (problem for problem in problems if problem.n_responses and problem.space.bounds)
     return {
-        label: Hierarchy(members, sharings[label], has_declared_priors=plan.posterior)
+        label: Hierarchy(members, sharings[label])
         for label, members in grouped(usable, lambda problem: problem.variant.label).items()
     }
 
 
 def basis_of(block: Block) -> Floats:
     """It turns latent values on the block's axes into its coordinates."""
-    if not isinstance(block.slot.parameter, Shares):
-        return np.eye(len(block.values))
-    contrasts = helmert(len(block.values)).T
+    is_shares = isinstance(block.slot.parameter, Shares)
+    return _basis_of_shares(len(block.values)) if is_shares else np.eye(len(block.values))
+
+
+@cache
+def _basis_of_shares(n_shares: int) -> Floats:
+    contrasts = helmert(n_shares).T
     return np.asarray((contrasts[1:] - contrasts[0]) / np.sqrt(2))
 
 

@@ -17,6 +17,7 @@ from catmodel._estimate.likelihood import describe_prior
 from catmodel._estimate.problem import Problem
 from catmodel._estimate.sharing import covariate_names
 from catmodel._results.manifest import FitManifest
+from catmodel._results.plan import PREDICTIVE, Plan
 from catmodel._words import grouped
 
 _RECORDED_PACKAGES = ["catmodel", "numpy", "scipy", "numba", "pandas", "statsmodels", "matplotlib"]
@@ -27,10 +28,10 @@ def versions(*more_packages: str) -> dict[str, str]:
     return {"python": platform.python_version()} | packages
 
 
-def describe_methods(problems: Sequence[Problem], *, posterior: bool = False) -> dict[str, Any]:
+def describe_methods(problems: Sequence[Problem], plan: Plan) -> dict[str, Any]:
     """Gives a manifest's entries on the models of these problems, and on how they are searched."""
     by_label = grouped(problems, lambda problem: problem.variant.label)
-    models = {label: _model_record(each, posterior=posterior) for label, each in by_label.items()}
+    models = {label: _model_record(each, plan) for label, each in by_label.items()}
     methods = {label: model["search"] for label, model in models.items()}
     return {
         # That of the search. A simulation's seed is with its input.
@@ -40,7 +41,7 @@ def describe_methods(problems: Sequence[Problem], *, posterior: bool = False) ->
     }
 
 
-def _model_record(problems: Sequence[Problem], *, posterior: bool) -> dict[str, Any]:
+def _model_record(problems: Sequence[Problem], plan: Plan) -> dict[str, Any]:
     variant = problems[0].variant
     declared = variant.model.model_class
     free = {name: value for name, value in variant.parameters.items() if name in variant.free}
@@ -58,8 +59,15 @@ def _model_record(problems: Sequence[Problem], *, posterior: bool) -> dict[str, 
         record["race"] = True
     if not variant.model.is_built_in:
         record |= {"sha256": variant.model.sha256, "table_columns": list(declared.table_columns)}
-    if posterior:
+    if plan.posterior:
         record["posterior_priors"] = priors
+    if plan.evidence == PREDICTIVE or plan.hierarchical:
+        weighed = variant.predictive({}).free if plan.evidence == PREDICTIVE else variant.free
+        record["population_priors"] = {
+            name: describe_prior(value)
+            for name, value in variant.parameters.items()
+            if name in weighed
+        }
     return record
 
 

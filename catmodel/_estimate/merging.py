@@ -47,7 +47,7 @@ from catmodel._results.results import (
 from catmodel._words import count, listing
 
 # One plan, too, can give priors to only some of its models.
-_MAY_DIFFER = ("models", "priors")
+_MAY_DIFFER = ("models", "priors", "format_version")
 Simulations = Iterator[tuple[Run, Responses]]
 _Name = tuple[str, ...]  # of a run: its participant and problem
 

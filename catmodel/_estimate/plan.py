@@ -23,9 +23,11 @@ from catmodel._errors import InputError, unknown
 from catmodel._estimate.formulas import read_formula
 from catmodel._io.documents import check_depth, check_version, read_toml, validate
 from catmodel._results.plan import (
+    BIC,
     PARTICIPANT,
     PARTICIPANT_LIMITS,
     PLAN_VERSION,
+    PREDICTIVE,
     RESPONSE_LIMITS,
     SELECTORS,
     SHARED_BY,
@@ -96,6 +98,8 @@ def make_plan(
             variant = replace(
                 variant, priors=whole.priors if entry.priors is None else entry.priors
             )
+            if entry.weigh is not None:
+                variant = _weighing(variant, entry.weigh)
             if variants.setdefault(variant.label, variant) is not variant:
                 raise InputError(
                     f"Two models are labelled {variant.label!r}. Name each model once, or give "
@@ -128,7 +132,12 @@ def _with_options(
 ) -> Plan:
     if (by := options.get("by", written.by)) not in SHARED_BY:
         raise InputError(f"--by: {unknown('grouping', str(by), SHARED_BY)}")
-    content = {**dict(written), **options}
+    if (evidence := options.get("evidence", BIC)) not in (PREDICTIVE, BIC):
+        raise InputError(f"--evidence: {unknown('evidence', str(evidence), (PREDICTIVE, BIC))}")
+    content = {**dict(written), "format_version": PLAN_VERSION}
+    if written.is_record and written.format_version == 1:  # it repeats the verdict that it gave
+        content["evidence"] = BIC
+    content |= options
     if has_formulas:
         content["hierarchical"] = True
         if "by" not in {*options, *written.model_fields_set}:
@@ -197,6 +206,16 @@ def _variant(model: Definition, entry: ModelEntry, said: _Said, *, is_record: bo
     return variant
 
 
+def _weighing(variant: Variant, names: Sequence[str]) -> Variant:
+    known = [key for key, each in variant.parameters.items() if not isinstance(each, OneOf)]
+    for name in names:
+        if name not in (*known, *variant.settings):
+            raise InputError(
+                f"weigh: {unknown('parameter or setting', name, [*known, *variant.settings])}"
+            )
+    return replace(variant, weighed=frozenset(names))
+
+
 def _spelt_out(variant: Variant, said: _Said, priors: bool | None) -> ModelEntry:
     return ModelEntry(
         model=variant.model.source,
@@ -204,6 +223,7 @@ def _spelt_out(variant: Variant, said: _Said, priors: bool | None) -> ModelEntry
         set=variant.unfitted(),
         free=[name for name in variant.parameters if name in variant.free],
         bounds=variant.moved_bounds() or None,
+        weigh=sorted(variant.weighed),
         per=said[_PER] or None,
         vary=list(said[_VARY].values()) or None,
         priors=priors,

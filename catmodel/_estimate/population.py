@@ -1,36 +1,52 @@
 """Estimating a population, by maximum marginal likelihood under the hierarchy's priors.
 
-Each fit's likelihood is held as a weighted sample, which serves for any population nearby. This is
-adaptive multiple importance sampling (Cornuet et al., 2012). It needs no gradients, so steps,
-plateaus and bounds do it no harm. Growing the samples and moving the population take turns.
+Each fit's likelihood is held as a weighted sample, which serves for any population nearby. Drawing
+better samples and moving the population take turns.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize
-from scipy.stats import multivariate_t
+from scipy.optimize import minimize
 
-from catmodel._arrays import Floats
-from catmodel._engine.simulation import Stream, generator_for
+from catmodel._arrays import Floats, Integers
 from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member
-from catmodel._estimate.problem import Done, Fit, Problem, effort
+from catmodel._estimate.problem import Done
+from catmodel._estimate.sampling import (
+    Accuracy,
+    Weighed,
+    WeightedSample,
+    draw,
+    new_samples,
+    resampled,
+    start_from,
+)
 from catmodel._jobs.workers import Workers
+from catmodel._words import grouped
 
 FEWEST_PARTICIPANTS = 5
-USUAL_ROUNDS, _MOST_ROUNDS = 5, 20
+USUAL_ROUNDS, _MOST_ROUNDS = 4, 20
 LIMITS = [0.025, 0.975]
-_DRAWS_PER_PROPOSAL, _DEGREES_OF_FREEDOM = 200, 6
-_LOWEST_LOG_LIKELIHOOD = -1e4
-# In independent draws: what each sample is grown to, and what is too little to trust.
-_WANTED_SIZE, _SMALLEST_SIZE = 300, 50
-# How far one step may go, since the samples say little beyond: in spreads, and in log spread.
-_MEAN_STEP_LIMIT, _SPREAD_STEP_LIMIT = 1.5, 0.6
+# Where the population is what the user asks about, where it is not, and while it is on its way.
+FOR_INFERENCE, FOR_EVIDENCE, _ON_THE_WAY = Accuracy(300), Accuracy(100), Accuracy(40)
+_MOST_CONDITIONS = 24
+# In independent draws, what is too little to trust.
+_SMALLEST_SIZE = 50
+# How far one round may go, since the samples say little beyond: in spreads, and in log spread.
+_MEAN_STEP_LIMIT, _SPREAD_STEP_LIMIT = 1.5, 0.7
+# Gains in log density that are not worth another step, and another round.
+_MOST_STEPS, _GAIN_OF_A_STEP, _GAIN_OF_A_ROUND = 6, 0.05, 0.5
+# The samples' noise grows with their number, and would drive a spread that the data cannot tell
+# from 0 ever lower. So each fit adds this much to the weight of the spreads' prior.
+_PRIOR_WEIGHT_PER_FIT = 0.01
+_STEPS_OF_A_GUESS = 3
 _FEWEST_CLUSTERS = 10
-_VECTORS_DRAWN, _VECTORS_PER_PERSON, _DRAWS_PER_PERSON = 4000, 40, 400
+_VECTORS_DRAWN, _DRAWS_PER_PERSON = 4000, 400
 
 
 class Summary(NamedTuple):
@@ -42,100 +58,22 @@ class Summary(NamedTuple):
     is_poorly_sampled: bool = False
 
 
-class _Proposal:
-    """A multivariate t. SciPy's costs more to set up than a GCM does to evaluate."""
+class _Contribution(NamedTuple):
+    """What one fit's data say at a vector. The derivatives are over the member's `entries`."""
 
-    def __init__(self, centre: Floats, shape: Floats) -> None:
-        self._centre, self._root = centre, np.linalg.cholesky(shape)
-        self._whitening = np.linalg.inv(self._root).T
-
-    def draws(self, generator: np.random.Generator) -> Floats:
-        normal = generator.standard_normal((_DRAWS_PER_PROPOSAL, len(self._centre))) @ self._root.T
-        scales = generator.chisquare(_DEGREES_OF_FREEDOM, (len(normal), 1)) / _DEGREES_OF_FREEDOM
-        return np.asarray(self._centre + normal / np.sqrt(scales))
-
-    def log_densities(self, latents: Floats) -> Floats:
-        """They lack a constant, which all proposals of a size share."""
-        scores = (latents - self._centre) @ self._whitening
-        tails = np.log1p(np.einsum("ij,ij->i", scores, scores) / _DEGREES_OF_FREEDOM)
-        power = (_DEGREES_OF_FREEDOM + len(self._centre)) / 2
-        return np.asarray(-power * tails - np.log(self._root.diagonal()).sum())
+    weighed: Weighed
+    score: Floats
+    information: Floats
 
 
-class Weighed(NamedTuple):
-    """A fit's sample, under one normal distribution of its latent values."""
+class _Surface(NamedTuple):
+    """The log density at a vector, and what it is made of."""
 
-    log_mean: float  # the log evidence, but for the sample's constant
-    weights: Floats
-    precision: Floats
-    mean_scores: Floats  # by draw, the gradient of its log density over the mean
-
-
-class WeightedSample:
-    def __init__(self, member: Member, fit: Fit, seed: int) -> None:
-        self.fit, self.peak = fit, np.linalg.solve(member.basis, fit.point).astype(float)
-        self._generator = generator_for(member.problem.runs[0], seed, Stream.HIERARCHY)
-        self._proposals: list[_Proposal] = []
-        self.latents: Floats = np.empty((0, len(self.peak)))
-        # Per draw: the log-likelihood less the peak's, and the proposals' log summed density.
-        self._log_likelihoods: Floats = np.empty(0)
-        self._densities: Floats = np.empty(0)
-
-    def propose(self, normal: Gaussian) -> Floats:
-        """Draws more, where this fit's parameters are now likeliest. `measured` must follow."""
-        if self._proposals:
-            new = [_Proposal(*self.posterior_shape(normal))]
-            self._densities = np.logaddexp(self._densities, new[0].log_densities(self.latents))
-        else:
-            new = [_Proposal(*normal)]
-            new += [_Proposal(self.peak, normal.covariance / narrower**2) for narrower in (3, 10)]
-        latents = np.vstack([proposal.draws(self._generator) for proposal in new])
-        self._proposals += new
-        densities = [proposal.log_densities(latents) for proposal in self._proposals]
-        self.latents = np.vstack([self.latents, latents])
-        self._densities = np.append(self._densities, np.logaddexp.reduce(densities))
-        return latents
-
-    def measured(self, log_likelihoods: Floats) -> None:
-        relative = np.fmax(log_likelihoods - sum(self.fit.log_likelihoods), _LOWEST_LOG_LIKELIHOOD)
-        self._log_likelihoods = np.append(self._log_likelihoods, relative)
-
-    def weigh(self, normal: Gaussian) -> Weighed:
-        logs, precision, mean_scores = self._log_weights(normal)
-        largest = logs.max()
-        weights = np.exp(logs - largest)
-        total = weights.sum()
-        log_mean = largest + np.log(total) - np.linalg.slogdet(normal.covariance)[1] / 2
-        return Weighed(log_mean, weights / total, precision, mean_scores)
-
-    def _log_weights(self, normal: Gaussian) -> tuple[Floats, Floats, Floats]:
-        offsets = self.latents - normal.mean
-        precision = np.asarray(np.linalg.inv(normal.covariance), dtype=float)
-        mean_scores = offsets @ precision
-        squares = np.einsum("ij,ij->i", offsets, mean_scores)
-        return self._log_likelihoods - self._densities - squares / 2, precision, mean_scores
-
-    def posterior_shape(self, normal: Gaussian) -> Gaussian:
-        logs = self._log_weights(normal)[0]
-        logs -= logs.max()
-        # A few draws that hold all the weight give no shape, so they are tempered.
-        needed = min(10 + 4 * len(normal.mean), len(logs) / 4)
-
-        def tempered(power: float) -> Floats:
-            weights = np.exp(power * logs)
-            return np.asarray(weights / weights.sum())
-
-        def surplus(power: float) -> float:
-            return _effective_size(tempered(power)) - needed
-
-        weights = tempered(1 if surplus(1) >= 0 else brentq(surplus, 0, 1, rtol=0.01))
-        centre = weights @ self.latents
-        offsets = self.latents - centre
-        return Gaussian(centre, (offsets.T * weights) @ offsets + normal.covariance / 1000**2)
-
-
-def _effective_size(weights: Floats) -> float:
-    return float(1 / (weights @ weights))
+    contributions: Mapping[Member, _Contribution]
+    log_density: float
+    gradient: Floats
+    information: Floats
+    of_prior: Floats  # its part of the information, which is diagonal
 
 
 @dataclass(eq=False)
@@ -145,63 +83,103 @@ class Population:
     samples: Mapping[Member, WeightedSample]
     vector: Floats
     converged: bool = False
-
-    def weigh(self, member: Member, vector: Floats) -> Weighed:
-        return self.samples[member].weigh(member.normal(vector))
+    _surface: _Surface = field(init=False, repr=False)
 
     def step(self) -> None:
-        """Moves to the best vector within the step limits. A maximum inside them has converged."""
+        """Goes by Newton's method to the best vector within the step limits."""
         limits = np.full(len(self.vector), _SPREAD_STEP_LIMIT)
         for regression in self.hierarchy.regressions.values():
             spread = regression.total_spread(self.vector)
             limits[regression.entries] = _MEAN_STEP_LIMIT * spread[:, None]
+        start, caution = self.vector, 1.0
+        here = first = self._surface_at(start)
+        for _ in range(_MOST_STEPS):
+            gone = (self.vector - start) / limits
+            move, gain = _best_move(here, limits, np.clip([-1 - gone, 1 - gone], -caution, caution))
+            if gain < _GAIN_OF_A_STEP:
+                break
+            there = self._surface_at(self.vector + move * limits)
+            if there.log_density > here.log_density:
+                self.vector, here = self.vector + move * limits, there
+            else:
+                caution = np.abs(move).max() / 3
+        is_inside = gain < _GAIN_OF_A_ROUND and (np.abs(self.vector - start) < 0.99 * limits).all()
+        self.converged = bool(is_inside or here.log_density - first.log_density < _GAIN_OF_A_ROUND)
+        self._surface = here
 
-        def cost(move: Floats) -> tuple[float, Floats]:
-            log_density, gradient = self._log_density(self.vector + move * limits)
-            return -log_density, -gradient * limits
+    def _surface_at(self, vector: Floats) -> _Surface:
+        weight = 1 + _PRIOR_WEIGHT_PER_FIT * len(self.samples)
+        log_density, gradient, of_prior = self.hierarchy.log_prior(vector, weight)
+        information, contributions = np.zeros((len(vector), len(vector))), {}
+        for member, sample in self.samples.items():
+            added = contributions[member] = _contribution(member, sample, vector)
+            log_density += added.weighed.log_evidence
+            gradient[member.entries] += added.score
+            information[member.entries[:, None], member.entries] += added.information
+        information = _without_negative(information) + np.diag(of_prior)
+        return _Surface(contributions, log_density, gradient, information, of_prior)
 
-        bounds, options = [(-1, 1)] * len(limits), {"ftol": 0, "gtol": 0.02, "maxiter": 60}
-        move = minimize(cost, np.zeros(len(limits)), jac=True, bounds=bounds, options=options).x
-        self.vector, self.converged = self.vector + move * limits, bool(np.abs(move).max() < 0.99)
+    def wanting(self, accuracy: Accuracy) -> dict[WeightedSample, tuple[Gaussian, int]]:
+        """Gives the samples that must be drawn again, with their aims."""
+        return {
+            sample: (member.normal(self.vector), n_draws)
+            for member, sample in self.samples.items()
+            if (n_draws := sample.draws_needed(self._weighed(member), accuracy))
+        }
 
-    def _log_density(self, vector: Floats) -> tuple[float, Floats]:
-        log_density, gradient, _ = self.hierarchy.log_prior(vector)
-        variances = np.exp(2 * vector * self.hierarchy.is_spread)
-        for member in self.samples:
-            log_mean, weights, precision, mean_scores = self.weigh(member, vector)
-            log_density += log_mean
-            gradient[member.means] += weights @ mean_scores @ member.design
-            excess = (mean_scores.T * weights) @ mean_scores - precision
-            by_variance = member.patterns.reshape(len(member.spreads), -1) @ excess.ravel()
-            gradient[member.spreads] += variances[member.spreads] * by_variance
-        return log_density, gradient
+    def _weighed(self, member: Member) -> Weighed:
+        return self._surface.contributions[member].weighed
 
+    def _by_person(self) -> list[tuple[list[Member], Integers, Floats, Floats]]:
+        """Gives each one's members, the entries that bear on them, their score and information."""
+        people = []
+        for members in grouped(self.samples, lambda member: member.participant).values():
+            entries = np.unique(np.concatenate([member.entries for member in members]))
+            score, information = np.zeros(len(entries)), np.zeros((len(entries), len(entries)))
+            for member in members:
+                at = np.searchsorted(entries, member.entries)
+                score[at] += self._surface.contributions[member].score
+                information[at[:, None], at] += self._surface.contributions[member].information
+            people.append((members, entries, score, information))
+        return people
+
+    def from_others(self) -> dict[Member, Gaussian]:
+        """Gives what the other people say of each member, with the doubt about their mean.
+
+        A person is taken out by one step of Newton's method, from the estimate with everyone.
+        """
+        covariance, normals = np.linalg.inv(self._surface.information), {}
+        for members, entries, score, information in self._by_person():
+            prior = np.diag(self._surface.of_prior[entries])
+            of_all = np.linalg.inv(covariance[entries[:, None], entries]) - prior
+            doubt = np.linalg.inv(_without_negative(of_all - information) + prior)
+            move, vector = -doubt @ score, self.vector.copy()
+            limits = np.where(self.hierarchy.is_spread[entries], _SPREAD_STEP_LIMIT, np.inf)
+            vector[entries] += move.clip(-limits, limits)
+            for member in members:
+                at = np.searchsorted(entries, member.means)
+                normals[member] = member.normal(vector, doubt[at[:, None], at].astype(float))
+        return normals
+
+    @cached_property
     def covariance(self) -> Floats:
         """Gives the vector's, from Louis's observed information.
 
         A participant's several fits are not independent, nor need three levels be equally alike.
         Then it is the clustered sandwich.
         """
-        prior = np.diag(self.hierarchy.log_prior(self.vector)[2])
-        information, n_fits = np.zeros(prior.shape), np.zeros(len(prior))
-        by_person: dict[str, Floats] = defaultdict(lambda: np.zeros(len(prior)))
-        for member in self.samples:
-            at = np.append(member.means, member.spreads)
-            score, of_member = self._score_and_information(member)
-            information[np.ix_(at, at)] += of_member
-            by_person[member.participant][at] += score
-            n_fits[at] += 1
-        # Sampling noise can leave a direction with less than no information.
-        sizes, directions = np.linalg.eigh(information)
-        information = (directions * sizes.clip(min=0)) @ directions.T
-        covariance = np.linalg.inv(information + prior)
+        covariance, people = np.linalg.inv(self._surface.information), self._by_person()
         most_levels = max(member.patterns.sum(axis=2).max() for member in self.samples)
-        if len(by_person) == len(self.samples) and most_levels < 3:
+        if len(people) == len(self.samples) and most_levels < 3:
             return np.asarray(covariance, dtype=float)
-        scores = np.array(list(by_person.values()))
+        scores = np.zeros((len(people), len(covariance)))
+        for row, (_, entries, score, _) in zip(scores, people, strict=True):
+            row[entries] = score
+        every_entry = np.concatenate([member.entries for member in self.samples])
+        n_fits = np.bincount(every_entry, minlength=len(covariance))
         n_people = np.count_nonzero(scores, axis=0).clip(min=1)
         scores *= np.sqrt(n_people / (n_people - 1).clip(min=1))
-        clustered = covariance @ (scores.T @ scores + prior) @ covariance
+        clustered = covariance @ (scores.T @ scores + np.diag(self._surface.of_prior)) @ covariance
         # A few people's scores say little of their scatter, so there all their fits count once.
         variances = np.where(
             n_people < _FEWEST_CLUSTERS,
@@ -211,29 +189,6 @@ class Population:
         stretch = np.sqrt(variances / clustered.diagonal())
         return np.asarray(clustered * np.outer(stretch, stretch), dtype=float)
 
-    def _score_and_information(self, member: Member) -> tuple[Floats, Floats]:
-        """They are over the member's means, and then its spreads."""
-        _, weights, precision, mean_scores = self.weigh(member, self.vector)
-        # This is how the covariance changes with each log spread.
-        changes = 2 * np.exp(2 * self.vector[member.spreads])[:, None, None] * member.patterns
-        moved, relative = mean_scores @ changes, precision @ changes  # both by spread first
-        by_spread = (
-            np.einsum("kia,ia->ik", moved, mean_scores) - np.einsum("kaa->k", relative)
-        ) / 2
-        by_draw = np.hstack([mean_scores @ member.design, by_spread])
-        score = weights @ by_draw
-        crossed = weights @ moved @ precision @ member.design
-        of_spreads = (
-            np.tensordot(moved @ precision * weights[:, None], moved, ([1, 2], [1, 2]))
-            - np.einsum("kab,lba->kl", relative, relative) / 2
-            - 2 * np.diag(weights @ by_spread)
-        )
-        complete = np.block(
-            [[member.design.T @ precision @ member.design, crossed.T], [crossed, of_spreads]]
-        )
-        missing = (by_draw.T * weights) @ by_draw - np.outer(score, score)
-        return score, complete - missing
-
     def approximate_draws(self, seed: int) -> Floats:
         """Draws vectors from a t distribution around the estimate, in mirrored pairs."""
         spent = max(
@@ -241,96 +196,171 @@ class Population:
             for regression in self.hierarchy.regressions.values()
         )
         freedom = max(len({member.participant for member in self.samples}) - spent, 2)
-        half = multivariate_t(
-            shape=self.covariance(),
-            df=freedom,
-            allow_singular=True,
-            seed=np.random.default_rng(seed),
-        ).rvs(_VECTORS_DRAWN // 2)
+        generator, n_pairs = np.random.default_rng(seed), _VECTORS_DRAWN // 2
+        normal = generator.multivariate_normal(
+            np.zeros(len(self.vector)), self.covariance, n_pairs, check_valid="ignore"
+        )
+        half = normal / np.sqrt(generator.chisquare(freedom, (n_pairs, 1)) / freedom)
         return np.asarray(self.vector + np.stack([half, -half], axis=1).reshape(_VECTORS_DRAWN, -1))
 
-    def shrunken(self, member: Member, draws: Floats) -> Summary:
-        """The interval allows that the population may be any of those drawn."""
-        space, latents = member.problem.space, self.samples[member].latents
-        weights = self.weigh(member, self.vector).weights
-        mixed = np.mean(
-            [self.weigh(member, draw).weights for draw in draws[:_VECTORS_PER_PERSON]], 0
-        )
-        shares = (np.arange(_DRAWS_PER_PERSON) + 0.5) / _DRAWS_PER_PERSON
-        picked = member.points(latents[np.searchsorted(mixed.cumsum(), shares)])
-        low, high = np.quantile(space.values(picked), LIMITS, axis=0)
-        estimate = space.values(weights @ member.points(latents))
-        return Summary(estimate, low, high, _effective_size(weights) < _SMALLEST_SIZE)
+    def shrunken(self) -> list[Summary]:
+        """Each interval allows for the doubt about the population's means."""
+        covariance, summaries = self.covariance, []
+        for member, sample in self.samples.items():
+            space, weighed = member.problem.space, self._weighed(member)
+            doubt = covariance[member.means[:, None], member.means]
+            wider = sample.under(member.normal(self.vector, doubt))
+            points = member.points(sample.latents)
+            picked = space.values(points[resampled(wider.weights, _DRAWS_PER_PERSON)])
+            low, high = np.quantile(picked, LIMITS, axis=0)
+            estimate = space.values(weighed.weights @ points)
+            is_poor = weighed.effective_size < _SMALLEST_SIZE
+            summaries.append(Summary(estimate, low, high, is_poor))
+        return summaries
 
 
-def population_of(hierarchy: Hierarchy, done: Done, seed: int, workers: Workers) -> Population:
-    """Estimates it from those of the hierarchy's problems that are in `done`."""
-    fits = {problem.key: fit for problem, fit in done}
-    samples = {
-        member: WeightedSample(member, fits[member.problem.key], seed)
-        for member in hierarchy.members
-        if member.problem.key in fits
-    }
-    return _estimated(hierarchy, samples, workers)
-
-
-def population_without(population: Population, people: set[str], workers: Workers) -> Population:
-    """Estimates it again, from the same samples. These people stay members, without data."""
-    whole, samples = population.hierarchy, population.samples
-    known = np.array(
-        [member in samples and member.participant not in people for member in whole.members]
+def _contribution(member: Member, sample: WeightedSample, vector: Floats) -> _Contribution:
+    normal = member.normal(vector)
+    precision, offsets = np.linalg.inv(normal.covariance), sample.latents - normal.mean
+    mean_scores = offsets @ precision  # by draw, the gradient of its log density over the mean
+    squares = np.einsum("ij,ij->i", offsets, mean_scores)
+    weighed = sample.weigh(-(squares + np.linalg.slogdet(math.tau * normal.covariance)[1]) / 2)
+    weights, n_spreads = weighed.weights, len(member.spreads)
+    # This is how the covariance changes with each log spread.
+    changes = 2 * np.exp(2 * vector[member.spreads])[:, None, None] * member.patterns
+    relative = precision @ changes
+    moved = (mean_scores @ np.hstack(changes)).reshape(len(weights), n_spreads, -1)
+    by_spread = (np.einsum("ika,ia->ik", moved, mean_scores) - np.einsum("kaa->k", relative)) / 2
+    by_draw = np.hstack([mean_scores @ member.design, by_spread])
+    score = weights @ by_draw
+    crossed = changes @ (weights @ mean_scores) @ precision @ member.design
+    scatter = (mean_scores.T * weights) @ mean_scores
+    of_spreads = (
+        np.einsum("kab,lab->kl", changes @ scatter, relative)
+        - np.einsum("kab,lba->kl", relative, relative) / 2
+        - 2 * np.diag(score[-n_spreads:])
     )
-    hierarchy = Hierarchy(
-        whole.problems, whole.sharing, has_declared_priors=whole.has_declared_priors, known=known
-    )
-    kept = {hierarchy.members[at]: samples[whole.members[at]] for at in np.flatnonzero(known)}
-    return _estimated(hierarchy, kept, workers)
+    information = np.outer(score, score) - (by_draw.T * weights) @ by_draw
+    information[:-n_spreads, :-n_spreads] += member.design.T @ precision @ member.design
+    information[:-n_spreads, -n_spreads:] += crossed.T
+    information[-n_spreads:, :-n_spreads] += crossed
+    information[-n_spreads:, -n_spreads:] += of_spreads
+    return _Contribution(weighed, score, information)
 
 
-def _estimated(
-    hierarchy: Hierarchy, samples: Mapping[Member, WeightedSample], workers: Workers
+def _without_negative(information: Floats) -> Floats:
+    """Away from the top, or by sampling noise, a direction can have less than no information."""
+    sizes, directions = np.linalg.eigh(information)
+    return np.asarray((directions * sizes.clip(min=0)) @ directions.T)
+
+
+def _best_move(surface: _Surface, units: Floats, bounds: Floats) -> tuple[Floats, float]:
+    """Gives Newton's step within these bounds, in these units, and what it should gain."""
+    gradient, information = surface.gradient * units, surface.information * np.outer(units, units)
+
+    def loss(move: Floats) -> tuple[float, Floats]:
+        bent = information @ move
+        return float(move @ (bent / 2 - gradient)), bent - gradient
+
+    best = minimize(loss, np.zeros(len(units)), jac=True, bounds=bounds.T, tol=1e-5)
+    return best.x, -best.fun
+
+
+def samples_of(
+    members: Sequence[Member], done: Done, seed: int, workers: Workers
+) -> dict[Member, WeightedSample]:
+    """`done` has each member's own fit. One whose model breaks down on its runs is left out."""
+    wanted = [
+        (member, member.problem, start_from(fitted, fit, member))
+        for member, (fitted, fit) in zip(members, done, strict=True)
+    ]
+    return {sample.member: sample for sample in new_samples(wanted, seed, workers) if sample}
+
+
+def population_of(
+    hierarchy: Hierarchy,
+    samples: Mapping[Member, WeightedSample],
+    accuracy: Accuracy,
+    workers: Workers,
 ) -> Population:
-    """The samples grow as far as they need to."""
+    """The samples are drawn as often as they need to be."""
     population = Population(hierarchy, samples, _first_guess(hierarchy, samples))
-    wanting = [member for member, sample in samples.items() if not len(sample.latents)]
+    wanting = {
+        sample: (member.normal(population.vector), 0)
+        for member, sample in samples.items()
+        if not len(sample.latents)
+    }
     for _ in range(_MOST_ROUNDS):
-        calls = []
-        for member in wanting:
-            latents = samples[member].propose(member.normal(population.vector))
-            calls.append((member.problem, member.points(latents)))
-        work = effort(member.problem for member in wanting)
-        measured = workers.map(Problem.log_likelihoods, calls, effort=work)
-        for member, log_likelihoods in zip(wanting, measured, strict=True):
-            samples[member].measured(log_likelihoods)
+        draw(wanting, workers)
         population.step()
-        wanting = [
-            member
-            for member in samples
-            if _effective_size(population.weigh(member, population.vector).weights) < _WANTED_SIZE
-        ]
+        wanting = population.wanting(accuracy if population.converged else _ON_THE_WAY)
         if population.converged and not wanting:
             break
     return population
 
 
+def fitted_population(hierarchy: Hierarchy, done: Done, seed: int, workers: Workers) -> Population:
+    """Estimates it from those of the hierarchy's problems that are in `done`."""
+    keys = {problem.key for problem, _ in done}
+    members = [member for member in hierarchy.members if member.problem.key in keys]
+    samples = samples_of(members, done, seed, workers)
+    return population_of(hierarchy, samples, FOR_INFERENCE, workers)
+
+
+def by_condition(pooled: Population, workers: Workers) -> Population:
+    """Gives each condition its own means, unless there are too many to estimate."""
+    problems = pooled.hierarchy.problems
+    if not 1 < len({run.condition for each in problems for run in each.runs}) <= _MOST_CONDITIONS:
+        return pooled
+    hierarchy = Hierarchy(problems, pooled.hierarchy.sharing)
+    return _population_under(hierarchy, pooled, FOR_EVIDENCE, workers)
+
+
+def _population_under(
+    hierarchy: Hierarchy,
+    population: Population,
+    accuracy: Accuracy,
+    workers: Workers,
+    without: Collection[str] = (),
+) -> Population:
+    """Starts from its samples, for another hierarchy of the same problems."""
+    samples = {
+        member: copy(population.samples[namesake])
+        for member, namesake in zip(hierarchy.members, population.hierarchy.members, strict=True)
+        if namesake in population.samples and member.participant not in without
+    }
+    return population_of(hierarchy, samples, accuracy, workers)
+
+
+def population_without(population: Population, people: set[str], workers: Workers) -> Population:
+    """Estimates it again. These people stay members, without data."""
+    whole = population.hierarchy
+    known = np.array(
+        [each in population.samples and each.participant not in people for each in whole.members]
+    )
+    hierarchy = Hierarchy(whole.problems, whole.sharing, known=known)
+    return _population_under(hierarchy, population, FOR_INFERENCE, workers, people)
+
+
 def _first_guess(hierarchy: Hierarchy, samples: Mapping[Member, WeightedSample]) -> Floats:
-    """It rests on medians of the fits' peaks, since some of them lie far out on a bound."""
+    """It takes a few steps of expectation maximisation, with each likelihood as its peak."""
     vector = np.where(hierarchy.is_spread, np.log(hierarchy.deviations), hierarchy.centres)
-    for regression in hierarchy.regressions.values():
-        by_row = {
-            row: samples[hierarchy.members[number]].peak[block.coordinates]
-            for row, (number, block) in enumerate(regression.rows)
-            if hierarchy.members[number] in samples
+    for _ in range(_STEPS_OF_A_GUESS):
+        shapes = {
+            member: each.peak.given(member.normal(vector)) for member, each in samples.items()
         }
-        if not by_row:
-            continue
-        peaks, matrix = np.array(list(by_row.values())), regression.matrix[list(by_row)]
-        median, width = np.median(peaks, axis=0), hierarchy.widths[regression.entries[0, 0]]
-        spread, narrowest = 1.5 * np.median(abs(peaks - median), axis=0), width / 30
-        # If most peaks lie together, as on a bound, a start so narrow would never reach the rest.
-        spread = np.where(spread < narrowest, peaks.std(axis=0), spread).clip(narrowest, width / 5)
-        tamed = np.clip(peaks, median - 2 * spread, median + 2 * spread)
-        coefficients = np.linalg.lstsq(matrix @ regression.rotation, tamed, rcond=None)[0]
-        vector[regression.entries] = coefficients.T
-        vector[regression.spreads] = np.log(spread / np.sqrt(len(regression.spreads)))
+        for regression in hierarchy.regressions.values():
+            by_row = {
+                row: (shape.mean[block.coordinates], shape.covariance.diagonal()[block.coordinates])
+                for row, (number, block) in enumerate(regression.rows)
+                if (shape := shapes.get(hierarchy.members[number]))
+            }
+            if not by_row:
+                continue
+            modes, doubts = np.array(list(by_row.values())).swapaxes(0, 1)
+            matrix = regression.rotated[list(by_row)]
+            coefficients = np.linalg.lstsq(matrix, modes, rcond=None)[0]
+            variance = ((modes - matrix @ coefficients) ** 2 + doubts).mean(axis=0)
+            vector[regression.entries] = coefficients.T
+            vector[regression.spreads] = np.log(variance / len(regression.spreads)) / 2
     return vector

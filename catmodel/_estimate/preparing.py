@@ -19,6 +19,7 @@ from catmodel._estimate.covariates import (
     slips_in_trials,
     with_participants,
 )
+from catmodel._estimate.evidence import MOST_VALUES
 from catmodel._estimate.hierarchy import hierarchies_of
 from catmodel._estimate.plan import apply_exclusions, without_excluded
 from catmodel._estimate.population import FEWEST_PARTICIPANTS
@@ -31,7 +32,7 @@ from catmodel._estimate.sharing import (
     problems_of,
     sharings_of,
 )
-from catmodel._results.plan import Plan
+from catmodel._results.plan import BIC, PREDICTIVE, Plan
 from catmodel._results.posteriors import check_bayes_extra
 from catmodel._words import count, listing
 
@@ -92,6 +93,8 @@ class Preparation:
         if plan.posterior:
             _check_posterior(plan, self.problems)
         hierarchies_of(self.problems, self.sharings, plan)  # which refuses a faulty formula
+        self.plan, reasons = feasible(plan, self.unexcluded)
+        self.advice += reasons
 
 
 def warn(texts: Iterable[str]) -> list[str]:
@@ -156,6 +159,28 @@ def _check_model(variant: Variant, runs: Sequence[Run], plan: Plan) -> Iterator[
                 f"slow, and the estimates will mostly be noise. Pass --set {name}={value}, or "
                 "first reduce the attributes to a few, as by principal components."
             )
+
+
+def feasible(plan: Plan, problems: Sequence[Problem]) -> tuple[Plan, list[str]]:
+    """Gives the plan with BIC in place of evidence that could not be sampled, and says why."""
+    # Runs of the same questions have the same values, unless a parameter is split.
+    kinds = {
+        (
+            problem.variant.label,
+            *{run.questions for run in problem.runs},
+            bool(problem.parts) and at,
+        ): problem
+        for at, problem in enumerate(problems)
+    }
+    for problem in kinds.values() if plan.evidence == PREDICTIVE else ():
+        if (size := len(problem.predictive({}).space.bounds)) > MOST_VALUES:
+            reason = (
+                f"One fit of {problem.variant.label} has {size:,} free values, and predictive "
+                f"evidence can be computed for up to {MOST_VALUES}. So the models are compared by "
+                "BIC. Fix some values with --set, or split fewer with --per."
+            )
+            return plan.model_copy(update={"evidence": BIC}), warn([reason])
+    return plan, []
 
 
 def _check_people(plan: Plan, runs: Sequence[Run]) -> None:

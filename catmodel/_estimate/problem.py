@@ -1,5 +1,6 @@
 """An estimation problem, which can be maximised, integrated or sampled."""
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,9 +12,9 @@ import numpy as np
 
 from catmodel._arrays import Flags, Floats
 from catmodel._data.runs import Run
-from catmodel._engine.parameters import OneOf, Shares
+from catmodel._engine.parameters import OneOf, Settings, Shares, alternatives_of
 from catmodel._engine.prepared import KeptPrediction, PreparedRun
-from catmodel._engine.variant import Variant
+from catmodel._engine.variant import LEAST_CHANCE, Variant
 from catmodel._errors import InputError
 from catmodel._estimate.likelihood import Likelihood, Prior
 from catmodel._estimate.search import climb, has_effect, maximise
@@ -145,9 +146,26 @@ class Problem:
     def settled(self, fit: Fit) -> Self:
         """Fixes the alternatives that the fit chose, on which all that follows is conditional."""
         chosen = {row.parameter: row.estimate for row in fit.estimates if row.note == CHOSEN}
-        if not chosen:
+        return self.fixing(chosen)
+
+    def fixing(self, values: Mapping[str, float]) -> Self:
+        if not values:
             return self
-        return replace(self, variant=replace(self.variant, fixed={**self.variant.fixed, **chosen}))
+        return replace(self, variant=replace(self.variant, fixed={**self.variant.fixed, **values}))
+
+    def alternatives(self) -> list[dict[str, float]]:
+        """Gives each combination of those of the free `OneOf` parameters."""
+        ranges = {
+            name: alternatives_of(parameter, len(self.runs[0].attributes))
+            for name, parameter in self.variant.parameters.items()
+            if isinstance(parameter, OneOf) and name in self.variant.free
+        }
+        combinations = itertools.product(*ranges.values())
+        return [dict(zip(ranges, numbers, strict=True)) for numbers in combinations] or [{}]
+
+    def predictive(self, form: Settings) -> Self:
+        """Gives the problem whose evidence is taken, in one of the variant's forms."""
+        return replace(self, variant=self.variant.predictive(form))
 
     def likelihood(self, *, with_prior: bool = False) -> Likelihood:
         """Prepares the runs. That takes time and memory, so the problem does not keep them."""
@@ -213,7 +231,21 @@ class Problem:
     def _score(self, run: Run, values: Floats) -> RunScore:
         prepared = self.prepare(run)
         probabilities = chosen(run, prepared.predict(values).probabilities)
-        return RunScore(prepared.log_likelihood(values), probabilities)
+        if self.variant.observation.has_times:
+            return RunScore(prepared.log_likelihood(values), probabilities)
+        return RunScore(float(np.log(probabilities).sum()), probabilities)
+
+    def replayed(self, points: Floats) -> tuple[Floats, Floats]:
+        """Gives by point each run's log-likelihood, and the probability of each scored choice."""
+        scores, choices = [], []
+        with np.errstate(all="ignore"):
+            for run, values in self.by_run(self.space.values(points)):
+                prepared, rows = self.prepare(run), np.ascontiguousarray(values)
+                choices.append(chosen(run, prepared.probabilities_at(rows)))
+                if len(self.runs) > 1:
+                    is_free = np.ptp(rows, axis=0) > 0
+                    scores.append(prepared.log_likelihoods(rows, is_free, np.empty((len(rows), 0))))
+        return np.column_stack(scores or [np.zeros(len(points))]), np.hstack(choices)
 
     def by_run(self, values: Floats) -> list[tuple[Run, Floats]]:
         """Pairs each run with the values that it reads."""
@@ -236,14 +268,28 @@ Done = Sequence[tuple[Problem, Fit]]
 
 
 def chosen(run: Run, probabilities: Floats) -> Floats:
-    """Picks out the probability of each scored response."""
-    return np.asarray(probabilities[run.scored, run.response[run.scored]])
+    """Picks out the probability of each scored response. None is taken to be impossible."""
+    least = LEAST_CHANCE / run.option_counts[run.question[run.scored]]
+    return np.maximum(probabilities[..., run.scored, run.response[run.scored]], least)
+
+
+def which_values(space: SearchSpace) -> list[tuple[str, str, str, str]]:
+    """Names each of the values, as the columns WHICH do."""
+    namesakes, names = Counter(slot.key for slot in {block.slot for block in space.blocks}), []
+    for slot in (block.slot for block in space.blocks):
+        question = slot.question.name if slot.question else ""
+        if slot.question and namesakes[slot.key] > 1:
+            question += f" ({', '.join(slot.question.options)})"
+        for member in slot.members:
+            option, attribute = (member, "") if slot.parameter.per == "option" else ("", member)
+            names.append((slot.name, question, option, attribute))
+    return names
 
 
 def _estimates(likelihood: Likelihood, point: Floats) -> Iterator[Estimate]:
     space = likelihood.space
     values, log_likelihood = space.values(point), likelihood.at(point)
-    namesakes = Counter(slot.key for slot in {block.slot for block in space.blocks})
+    names = which_values(space)
     for block in space.blocks:
         slot = block.slot
         notes = [_note(likelihood, point, log_likelihood, at) for at in block.coordinates]
@@ -253,12 +299,8 @@ def _estimates(likelihood: Likelihood, point: Floats) -> Iterator[Estimate]:
         elif isinstance(slot.parameter, Shares):
             # The first share is the reference, and stands or falls with the others.
             notes.insert(0, notes[0] if len(set(notes)) == 1 else "")
-        question = slot.question.name if slot.question else ""
-        if slot.question and namesakes[slot.key] > 1:
-            question += f" ({', '.join(slot.question.options)})"
-        for at, member, note in zip(block.values, slot.members, notes, strict=True):
-            whose = (member, "") if slot.parameter.per == "option" else ("", member)
-            yield Estimate(slot.name, question, *whose, float(values[at]), note, block.level)
+        for at, note in zip(block.values, notes, strict=True):
+            yield Estimate(*names[at], float(values[at]), note, block.level)
 
 
 def _note(likelihood: Likelihood, point: Floats, log_likelihood: float, coordinate: int) -> str:

@@ -20,12 +20,15 @@ NO_WINNER = -1
 FEWEST_FOR_HEADLINE, DECISIVE = 10, 0.95
 # Below this, a difference in BIC is by convention "not worth more than a bare mention".
 BARE_MENTION = 2
+# Predictions of coin flips are 20 times as probable as guessing at most once in 20 studies.
+BEYOND_LUCK = float(np.log(20))
 # A participant's log evidences that agree this closely are a tie: the optimiser is no more exact.
 TIE = 5e-4
 
 _TOLERANCE, _MOST_STEPS = 1e-7, 20_000
 _NODES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(64)
 _TAIL = 1e-11
+_VALUES_SHAKEN, _FEWEST_SHAKES = 4000, 20
 # A log evidence of -inf has to stay a number, and no difference beyond this matters.
 _LOWEST = -600.0
 
@@ -52,16 +55,18 @@ class Evidence:
     chance: Floats
     models: Sequence[str] = ()
     participants: Sequence[str] = ()
+    # How far a model's total must be above that of guessing, to beat it.
+    margin: float = 0.0
 
     @classmethod
-    def summed(cls, runs: pd.DataFrame, models: Sequence[str]) -> "Evidence":
+    def summed(cls, runs: pd.DataFrame, models: Sequence[str], margin: float = 0.0) -> "Evidence":
         """Sum the columns `log_evidence` and `chance` over each participant's runs."""
         people = runs.groupby(["model", "participant"], sort=False)[["log_evidence", "chance"]]
         sums = people.sum(min_count=1).unstack("model")
         log_evidence, chance = (
             sums[name][list(models)].to_numpy(float) for name in ("log_evidence", "chance")
         )
-        return cls(log_evidence, chance, models, list(sums.index))
+        return cls(log_evidence, chance, models, list(sums.index), margin)
 
     @property
     def n_participants(self) -> int:
@@ -89,7 +94,7 @@ class Evidence:
     @property
     def beats_chance(self) -> Flags:
         """Whether the best model does, in total."""
-        is_above = self.totals > self.chance.sum(axis=-2)
+        is_above = self.totals > self.chance.sum(axis=-2) + self.margin
         return np.take_along_axis(is_above, self.order, axis=-1)[..., 0]
 
     @cached_property
@@ -128,6 +133,26 @@ def winner_of(summed: Evidence, individual: Evidence | None) -> Integers:
     else:
         first, is_clear = summed.order[..., 0], summed.is_ahead.all(axis=-1)
     return np.where(is_clear & summed.beats_chance, first, NO_WINNER)
+
+
+def is_in_doubt(runs: pd.DataFrame, *, is_shared: bool) -> bool:
+    """Say whether the sampling error in a table of predictive evidence could change the winner."""
+    rows = runs.assign(error=runs["error"] ** 2).groupby(["participant", "model"])
+    sums = rows[["log_evidence", "error", "chance_log_likelihood"]].sum(min_count=1).dropna()
+    sums = pd.DataFrame(sums.unstack()).dropna()
+    if sums.empty:
+        return False
+    # Models that are the same have the same draws, and count once.
+    is_distinct = ~sums["log_evidence"].round(4).T.duplicated().to_numpy()
+    log_evidence, variances, chance = (
+        sums[name].to_numpy()[:, is_distinct]
+        for name in ("log_evidence", "error", "chance_log_likelihood")
+    )
+    shape = max(_VALUES_SHAKEN // len(sums), _FEWEST_SHAKES), *log_evidence.shape
+    noise = np.random.default_rng(0).standard_normal(shape) * np.sqrt(variances)
+    shaken = Evidence(log_evidence + noise, np.broadcast_to(chance, shape), margin=BEYOND_LUCK)
+    winners = winner_of(shaken, None if is_shared or is_distinct.sum() < 2 else shaken)
+    return bool((winners != np.median(winners)).mean() > ALPHA / 2)
 
 
 @dataclass(frozen=True, eq=False)

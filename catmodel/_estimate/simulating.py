@@ -54,7 +54,11 @@ _log = logging.getLogger(__name__)
 
 
 def fitted_variants(
-    results: Results, models: ModelName | Sequence[ModelName] | None, *, may_be_split: bool = False
+    results: Results,
+    models: ModelName | Sequence[ModelName] | None,
+    *,
+    may_be_split: bool = False,
+    evidence: str | None = None,
 ) -> tuple[Plan, list[Variant]]:
     """`models` picks among the labels. A class, or FILE.py:CLASS, also says where a model is."""
     manifest = results.manifest
@@ -73,7 +77,7 @@ def fitted_variants(
         if not alike:
             raise InputError(f"These results: {unknown('model', kind, entries)}")
         chosen += [entry | {"model": name} for entry in alike]
-    plan, variants = make_plan({**manifest["plan"], "models": chosen})
+    plan, variants = make_plan({**manifest["plan"], "models": chosen}, evidence=evidence)
     for variant in variants:
         if (per := manifest.models[variant.label].per) and not may_be_split:
             raise InputError(

@@ -11,7 +11,13 @@ import numpy as np
 import pandas as pd
 
 from catmodel._arrays import Floats
-from catmodel._compare.verdict import BY_BIC, equivalent_models, joint_name, with_evidence
+from catmodel._compare.verdict import (
+    equivalent_models,
+    joint_name,
+    margin_of,
+    source_of,
+    with_evidence,
+)
 from catmodel._data.runs import NONE, Run, split_runs
 from catmodel._engine.parameters import OneOf, Parameter, Shares, axis_of
 from catmodel._engine.simulation import Stream, answerer, generator_for
@@ -19,9 +25,10 @@ from catmodel._engine.through_design import longest_table, rows_reached, with_on
 from catmodel._engine.variant import EQUAL, FixedValue, Slot, Variant, columns_read_by
 from catmodel._engine.variant_options import make_variant, range_ends
 from catmodel._errors import InputError, unknown
+from catmodel._estimate.evidence import evidence_of
 from catmodel._estimate.manifest import describe_methods, versions
-from catmodel._estimate.preparing import warn_without_attributes
-from catmodel._estimate.problem import NOT_ESTIMATED, WHICH, Problem, effort, warm_up
+from catmodel._estimate.preparing import feasible, warn_without_attributes
+from catmodel._estimate.problem import NOT_ESTIMATED, WHICH, Done, Problem, effort, warm_up
 from catmodel._estimate.selection import Evidence
 from catmodel._estimate.space import SearchSpace
 from catmodel._estimate.tables import run_scores
@@ -29,7 +36,7 @@ from catmodel._experiment.designs.sequences import ScheduledTrial
 from catmodel._experiment.designs.spec import Design
 from catmodel._jobs.workers import Computing
 from catmodel._results.manifest import FORMAT_VERSION, StudyManifest
-from catmodel._results.plan import Plan
+from catmodel._results.plan import PREDICTIVE, Plan
 from catmodel._results.results import FORMATS, Study
 from catmodel._words import listing, settings_text
 
@@ -38,10 +45,11 @@ RANDOM = "random"
 _CONCENTRATION: dict[str | None, int] = {"attribute": 1, "option": 10}
 FEWEST_LEARNERS, MOST_LEARNERS = 10, 100_000
 AS_DESIGNED = 0
-_CRITERIA = "log_likelihood", "bic", "chance_log_likelihood", "chance_bic"
-_USED_OF_A_PLAN = "format_version", "by", "models", "priors"
-# Making a trial table costs about as much for one learner as for ten, so quick ones go together.
-_MOST_PER_CALL, _EFFORT_PER_CALL = 10, 40_000
+_CRITERIA: tuple[str, ...] = "log_likelihood", "bic", "chance_log_likelihood", "chance_bic"
+_CRITERIA += "log_evidence", "chance_evidence"
+_USED_OF_A_PLAN = "format_version", "by", "evidence", "models", "priors"
+# About so many learners of one model are scored together, as the people of a study would be.
+_COHORT = 30
 _log = logging.getLogger(__name__)
 
 
@@ -183,35 +191,57 @@ class FittedLearners(NamedTuple):
     estimates: list[tuple[Any, ...]]
 
 
-def fit_learners(learners: Iterable[Learner], variants: Sequence[Variant]) -> FittedLearners:
+def cohorts(n_learners: int) -> list[range]:
+    ends = np.linspace(0, n_learners, max(round(n_learners / _COHORT), 1) + 1).astype(int)
+    return list(itertools.starmap(range, itertools.pairwise(ends.tolist())))
+
+
+def fit_learners(
+    learners: Sequence[Learner], variants: Sequence[Variant], plan: Plan
+) -> FittedLearners:
+    """The learners are one cohort."""
     fitted = FittedLearners([], [])
-    for learner, variant in itertools.product(learners, variants):
-        by_run, n_parameters = [], 0
-        for number, (runs, values) in enumerate(learner.fits, start=1):
-            problem = Problem(variant, runs)
-            fit = problem.fit()
-            by_run += run_scores(problem, fit)
-            n_parameters += fit.n_parameters
-            if variant.label == learner.true_model:
-                fitted.estimates.extend(
-                    (variant.label, learner.name, number, *which, true, estimate, note)
-                    for (*which, estimate, note, _), true in zip(
-                        fit.estimates, values, strict=False
+    for variant in variants:
+        problems = [Problem(variant, runs) for each in learners for runs, _ in each.fits]
+        done = [(problem, problem.fit()) for problem in problems]
+        scores = [run_scores(*pair) for pair in done]
+        if plan.evidence == PREDICTIVE:
+            _add_evidence(scores, done, plan.seed)
+        each_fit = iter(zip(done, scores, strict=True))
+        for learner in learners:
+            by_run, n_parameters = list[dict[str, Any]](), 0
+            for number, (_, values) in enumerate(learner.fits, start=1):
+                (_, fit), rows = next(each_fit)
+                by_run, n_parameters = by_run + rows, n_parameters + fit.n_parameters
+                if variant.label == learner.true_model:
+                    fitted.estimates.extend(
+                        (variant.label, learner.name, number, *which, true, estimate, note)
+                        for (*which, estimate, note, _), true in zip(
+                            fit.estimates, values, strict=False
+                        )
+                        if note not in NOT_ESTIMATED
                     )
-                    if note not in NOT_ESTIMATED
-                )
-        fitted.scores.append(
-            {
+            row = {
                 "true_model": learner.true_model,
                 "learner": learner.name,
                 "trials": learner.trials,
                 "model": variant.label,
                 "n_responses": sum(run["n_responses"] for run in by_run),
                 "n_parameters": n_parameters,
-            }
-            | {name: sum(run[name] for run in by_run) for name in _CRITERIA if name in by_run[0]}
-        )
+            } | {name: sum(run[name] for run in by_run) for name in _CRITERIA if name in by_run[0]}
+            if plan.evidence == PREDICTIVE:
+                row["error"] = np.linalg.norm([run["error"] for run in by_run])
+            fitted.scores.append(row)
     return fitted
+
+
+def _add_evidence(scores: Sequence[Sequence[dict[str, Any]]], done: Done, seed: int) -> None:
+    with Computing(jobs=1).start() as workers:
+        evidence = evidence_of(done, None, seed, workers).rows
+    for row, added in zip(itertools.chain(*scores), itertools.chain(*evidence), strict=True):
+        row |= {name: added[name] for name in ("log_evidence", "error")}
+        if "chance_bic" in row:
+            row["chance_evidence"] = added["chance_log_likelihood"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,7 +265,7 @@ class Pool:
             columns=["model", "learner", "fit", *WHICH, "true", "estimate", "note"],
         )
         scores = pd.DataFrame([row for part in parts for row in part.scores])
-        return cls(truths, scores, estimates, runs)
+        return cls(truths, _by_learner(scores), _by_learner(estimates), runs)
 
     @cached_property
     def equivalent_models(self) -> list[list[str]]:
@@ -245,12 +275,19 @@ class Pool:
         """It goes by true model, learner and model. Each group of labels counts as one model."""
         scores, labels = self.scores, [group[0] for group in groups]
         is_distinct = scores[["true_model", "model"]].isin(labels).all(axis=1)
-        rows = with_evidence(scores[is_distinct & (scores["trials"] == trials)], BY_BIC)
+        source = source_of(scores)
+        rows = with_evidence(scores[is_distinct & (scores["trials"] == trials)], source)
         log_evidence, chance = (
             rows[name].to_numpy().reshape(-1, len(labels), len(labels)).swapaxes(0, 1)
             for name in ("log_evidence", "chance")
         )
-        return Evidence(log_evidence, chance, [joint_name(group) for group in groups])
+        names = [joint_name(group) for group in groups]
+        return Evidence(log_evidence, chance, names, margin=margin_of(source))
+
+
+def _by_learner(rows: pd.DataFrame) -> pd.DataFrame:
+    order = rows["learner"].factorize()[0].argsort(kind="stable")
+    return rows.iloc[order].reset_index(drop=True)
 
 
 def check_learners(number: int | None) -> None:
@@ -274,10 +311,17 @@ def check_plan(plan: Plan) -> None:
         _log.warning(f"Warning: Only the plan's models are used here, not its {listing(unused)}.")
 
 
+def plan_on_design(plan: Plan, design: Design, truths: Sequence[Truth], seed: int) -> Plan:
+    runs = first_runs(design, truths)
+    problems = [Problem(truth.variant, (run,)) for truth in truths for run in runs]
+    return feasible(plan, problems)[0].model_copy(update={"seed": seed})
+
+
 def study_manifest(
     kind: type[Study], plan: Plan, truths: Sequence[Truth], runs: Sequence[Run], **settings: object
 ) -> StudyManifest:
-    methods = describe_methods([Problem(truth.variant, (run,)) for truth in truths for run in runs])
+    problems = [Problem(truth.variant, (run,)) for truth in truths for run in runs]
+    methods = describe_methods(problems, plan)
     used = {key for key in _USED_OF_A_PLAN if key != "priors" or plan.priors}
     content = {
         "format": FORMATS[kind],
@@ -321,19 +365,20 @@ def pool_on_design(
     truths: Sequence[Truth],
     n_learners: int,
     lengths: Sequence[int],
-    seed: int,
+    plan: Plan,
     computing: Computing,
 ) -> Pool:
     """Each learner goes through the design with each number of training trials in `lengths`."""
-    job = "on a design", design.conditions, truths, n_learners, lengths, seed
+    job = "on a design", design.conditions, truths, n_learners, lengths, plan.seed, plan.evidence
     runs, slots = first_runs(design, truths), range(1, n_learners + 1)
     warn_without_attributes(runs[0])
     problems = [Problem(truth.variant, (runs[0],)) for truth in truths]
     each = effort(problems) * len(truths) * len(lengths)
-    per_call = min(1 + _EFFORT_PER_CALL // each, _MOST_PER_CALL)
     calls = [
-        (design, slots[at : at + per_call], truths, truths, lengths, seed)
-        for at in range(0, n_learners, per_call)
+        (design, slots[cohort.start : cohort.stop], truth, truths, length, plan)
+        for cohort in cohorts(n_learners)
+        for truth in truths
+        for length in lengths
     ]
     with computing.start(identity=lambda: job) as workers:
         fitted = workers.map(
@@ -343,21 +388,11 @@ def pool_on_design(
 
 
 def fit_slots(
-    design: Design,
-    slots: range,
-    truths: Sequence[Truth],
-    fitted: Sequence[Truth],
-    lengths: Sequence[int],
-    seed: int,
+    design: Design, slots: range, truth: Truth, fitted: Sequence[Truth], length: int, plan: Plan
 ) -> FittedLearners:
-    runs, courses = _runs_of(design, slots, fitted, seed)
-    learners = (
-        _play(run, courses[run.participant], truth, length, seed)
-        for run in runs
-        for truth in truths
-        for length in lengths
-    )
-    return fit_learners(learners, [truth.variant for truth in fitted])
+    runs, courses = _runs_of(design, slots, fitted, plan.seed)
+    learners = [_play(run, courses[run.participant], truth, length, plan.seed) for run in runs]
+    return fit_learners(learners, [each.variant for each in fitted], plan)
 
 
 def _play(run: Run, course: list[ScheduledTrial], truth: Truth, length: int, seed: int) -> Learner:

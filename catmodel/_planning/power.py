@@ -25,6 +25,7 @@ from catmodel._planning.learners import (
     is_training,
     pool_on_design,
 )
+from catmodel._results.plan import Plan
 from catmodel._statistics import wilson_interval
 from catmodel._words import count, listing
 
@@ -55,7 +56,7 @@ def analyse_power(
     trials: int | Sequence[int] | None,
     share: float,
     n_learners: int,
-    seed: int,
+    plan: Plan,
     computing: Computing,
 ) -> PowerAnalysis:
     if len(truths) < 2:
@@ -69,16 +70,16 @@ def analyse_power(
     usual = [math.ceil(designed / 2), designed, min(2 * designed, _limits.TRIALS_PER_RUN)]
     lengths = _sizes("trials", trials, usual, _limits.TRIALS_PER_RUN)
     design, n_conditions = _lengthened(design, lengths[-1]), len(design.conditions)
-    groups = _separable(design, truths, lengths[-1], seed)
+    groups = _separable(design, truths, lengths[-1], plan)
     _check_share(share, len(groups))
     labels = [group[0] for group in groups]
     distinct = [truth for truth in truths if truth.variant.label in labels]
     n_learners = math.ceil(n_learners / n_conditions) * n_conditions
-    pool, rows = pool_on_design(design, distinct, n_learners, lengths, seed, computing), []
+    pool, rows = pool_on_design(design, distinct, n_learners, lengths, plan, computing), []
     for length in lengths:
         evidence = _with_failures_last(pool.evidence(groups, length))
         for (true, name), size in itertools.product(enumerate(evidence.models), sizes):
-            generator = np.random.default_rng([seed, true, size])
+            generator = np.random.default_rng([plan.seed, true, size])
             studies = draw_studies(evidence, n_conditions, true, share, size, generator)
             which = {"true_model": name, "trials": length, "participants": size}
             rows.append(which | chance_of_naming(true, studies, evidence))
@@ -127,11 +128,11 @@ def _lengthened(design: Design, length: int) -> Design:
     return replace(design, conditions=conditions)
 
 
-def _separable(design: Design, truths: Sequence[Truth], length: int, seed: int) -> list[list[str]]:
+def _separable(design: Design, truths: Sequence[Truth], length: int, plan: Plan) -> list[list[str]]:
     """A few learners show which models are the same, before any long work."""
     slots = range(1, max(_PILOT_LEARNERS, len(design.conditions)) + 1)
     runs = first_runs(design, truths)
-    pilot = fit_slots(design, slots, truths[:1], truths, [length], seed)
+    pilot = fit_slots(design, slots, truths[0], truths, length, plan)
     groups = Pool.of(truths, [pilot]).equivalent_models
     if len(groups) > 1:
         return groups
@@ -155,7 +156,9 @@ def _with_failures_last(pool: Evidence) -> Evidence:
     chance = np.take_along_axis(pool.chance, pool.is_best.argmax(axis=-1, keepdims=True), axis=-1)
     worst = np.fmin(np.fmin.reduce(pool.log_evidence, axis=-1, keepdims=True), chance)
     log_evidence = np.where(np.isnan(pool.log_evidence), worst - _FAILED, pool.log_evidence)
-    return Evidence(log_evidence, np.broadcast_to(chance, log_evidence.shape), pool.models)
+    return replace(
+        pool, log_evidence=log_evidence, chance=np.broadcast_to(chance, log_evidence.shape)
+    )
 
 
 def draw_studies(
@@ -184,7 +187,8 @@ def chance_of_naming(true: int, studies: Integers, pool: Evidence) -> dict[str, 
     log_evidence, chance = (each.reshape(-1, n_models) for each in (pool.log_evidence, pool.chance))
     parts = np.array_split(studies, 1 + studies.size * n_models // _MOST_VALUES_AT_ONCE)
     stacks = (
-        Evidence(log_evidence.take(part, axis=0), chance.take(part, axis=0)) for part in parts
+        replace(pool, log_evidence=log_evidence.take(part, 0), chance=chance.take(part, 0))
+        for part in parts
     )
     named = np.concatenate([winner_of(stack, stack) for stack in stacks])
     is_right = named == true

@@ -21,7 +21,7 @@ from catmodel._estimate.selection import Evidence
 from catmodel._estimate.sharing import fitted_problems
 from catmodel._experiment.designs.loading import names_a_design
 from catmodel._jobs.workers import Computing
-from catmodel._planning.learners import FittedLearners, Learner, Pool, Truth, fit_learners
+from catmodel._planning.learners import FittedLearners, Learner, Pool, Truth, cohorts, fit_learners
 from catmodel._results.folder import MANIFEST
 from catmodel._results.plan import EACH_BLOCK, Plan
 from catmodel._results.results import Results
@@ -58,7 +58,6 @@ def pool_on_results(
     plan: Plan,
     truths: Sequence[Truth],
     n_learners: int | None,
-    seed: int,
     computing: Computing,
 ) -> Pool:
     """The people are taken in turn, and again if need be. Fewer are drawn from among them all."""
@@ -68,16 +67,19 @@ def pool_on_results(
         truth.check_runs(every_run)
     n_learners = n_learners or max(len(people), _FEWEST_LEARNERS)
     if n_learners < len(people):
-        drawn = np.random.default_rng(seed).choice(len(people), n_learners, replace=False)
+        drawn = np.random.default_rng(plan.seed).choice(len(people), n_learners, replace=False)
         people = [people[at] for at in sorted(drawn)]
     calls = [
-        (people[at % len(people)], plan.by, at // len(people), truths, seed)
-        for at in range(n_learners)
+        ([(people[at % len(people)], at // len(people)) for at in cohort], truth, truths, plan)
+        for cohort in cohorts(n_learners)
+        for truth in truths
     ]
     problems = [Problem(truth.variant, runs) for truth in truths for runs, _ in people[0]]
     work = effort(problems) * len(truths) * n_learners
-    with computing.start(identity=lambda: (people, truths, n_learners, seed)) as workers:
-        fitted = workers.map(_fit_person, calls, effort=work, warm_up=lambda: warm_up(problems))
+    with computing.start(
+        identity=lambda: (people, truths, n_learners, plan.model_dump())
+    ) as workers:
+        fitted = workers.map(_fit_people, calls, effort=work, warm_up=lambda: warm_up(problems))
         return Pool.of(truths, fitted, every_run)
 
 
@@ -107,15 +109,15 @@ def _name(runs: Sequence[Run], by: str) -> str:
     return {"condition": runs[0].condition or "all", "all": "all"}.get(by, runs[0].participant)
 
 
-def _fit_person(
-    person: Person, by: str, turn: int, truths: Sequence[Truth], seed: int
+def _fit_people(
+    turns: Sequence[tuple[Person, int]], truth: Truth, fitted: Sequence[Truth], plan: Plan
 ) -> FittedLearners:
-    name = _name(person[0][0], by) + (f"#{turn + 1}" if turn else "")
-    learners = [
-        Learner(name, truth.variant.label, [_play(*each, truth, turn, seed) for each in person])
-        for truth in truths
-    ]
-    return fit_learners(learners, [truth.variant for truth in truths])
+    learners = []
+    for person, turn in turns:
+        name = _name(person[0][0], plan.by) + (f"#{turn + 1}" if turn else "")
+        fits = [_play(*each, truth, turn, plan.seed) for each in person]
+        learners.append(Learner(name, truth.variant.label, fits))
+    return fit_learners(learners, [each.variant for each in fitted], plan)
 
 
 def _play(

@@ -14,6 +14,7 @@ from catmodel._compare.verdict import (
     joint_name,
     verdict_of,
     verdict_tables,
+    with_predictive,
 )
 from catmodel._data.columns import OPTION_SCOPE, RUN
 from catmodel._data.rows import distinct_rows
@@ -419,7 +420,9 @@ def _effect_of_exclusions(results: Results, verdict: Verdict, *, is_by_block: bo
     excluding = f"Excluding {listing(parts)}"
     if is_by_block:  # the scores without exclusions are sums over the blocks
         return f"{excluding} may change a block's result. To see, fit again without exclusions."
-    scores = comparable(results.scores_without_exclusions)
+    scores = comparable(
+        with_predictive(results.scores_without_exclusions, results.evidence_without_exclusions)
+    )
     unexcluded = Verdict(scores, results.held_out_without_exclusions, verdict.is_shared)
     if scores.empty:
         return f"{excluding} changes the conclusion: without that, no run could be compared."

@@ -22,6 +22,7 @@ from catmodel._planning.learners import (
     check_learners,
     check_plan,
     make_truths,
+    plan_on_design,
     pool_on_design,
     study_manifest,
 )
@@ -56,6 +57,7 @@ def recover(
     free: Sequence[str] = (),
     bounds: Mapping[str, Any] | None = None,
     plan: str | PathLike[str] | Mapping[str, Any] | None = None,
+    evidence: str | None = None,
     priors: bool = False,
     learners: int | None = None,
     seed: int = 0,
@@ -80,6 +82,7 @@ def recover(
         free: More parameters to fit, besides those that each model fits by default.
         bounds: Other bounds to fit parameters within, as in `{"scale": (0.1, 50)}`.
         plan: A plan whose models are used, as a TOML file or a dictionary.
+        evidence: What the verdict rests on, "predictive" or "bic", as in `fit`.
         priors: Whether to estimate at the posterior mode, under the declared priors.
         learners: How many to simulate of each model. By default 100 on a design. With results it is
             the number of people, or 20 if that is more.
@@ -97,11 +100,14 @@ def recover(
     source, computing = design_or_results, Computing(jobs, cluster, checkpoint, progress)
     if not isinstance(source, Results) and is_design(source):
         design = load_design(source)
-        full_plan, variants = make_plan(plan, models, fixed or {}, free, bounds, priors=priors)
+        full_plan, variants = make_plan(
+            plan, models, fixed or {}, free, bounds, evidence=evidence, priors=priors
+        )
         check_plan(full_plan)
         truths = make_truths(variants, true or {}, typical=True)
         learners = learners or _DEFAULT_LEARNERS
-        pool = pool_on_design(design, truths, learners, [AS_DESIGNED], seed, computing)
+        full_plan = plan_on_design(full_plan, design, truths, seed)
+        pool = pool_on_design(design, truths, learners, [AS_DESIGNED], full_plan, computing)
         origin = {"source": Path(source).name, "design": design.content}
     else:
         if fixed or free or bounds or plan or priors:
@@ -110,9 +116,10 @@ def recover(
                 "fit again, or give a design. --true changes the simulated values."
             )
         results = source if isinstance(source, Results) else load_results(source)
-        full_plan, variants = fitted_variants(results, models)
+        full_plan, variants = fitted_variants(results, models, evidence=evidence)
+        full_plan = full_plan.model_copy(update={"seed": seed})
         truths = make_truths(variants, true or {}, typical=False)
-        pool = pool_on_results(results, full_plan, truths, learners, seed, computing)
+        pool = pool_on_results(results, full_plan, truths, learners, computing)
         names = listing((table["name"] for table in results.manifest.inputs), most=3)
         origin = {"source": f"the trials of {names}", "fits": fingerprint(results)}
     tables = recovery_tables(pool)
@@ -150,6 +157,7 @@ def power(
     free: Sequence[str] = (),
     bounds: Mapping[str, Any] | None = None,
     plan: str | PathLike[str] | Mapping[str, Any] | None = None,
+    evidence: str | None = None,
     priors: bool = False,
     learners: int = 500,
     seed: int = 0,
@@ -177,6 +185,7 @@ def power(
         free: More parameters to fit, besides those that each model fits by default.
         bounds: Other bounds to fit parameters within, as in `{"scale": (0.1, 50)}`.
         plan: A plan whose models are used, as a TOML file or a dictionary.
+        evidence: What the verdict rests on, "predictive" or "bic", as in `fit`.
         priors: Whether to estimate at the posterior mode, under the declared priors.
         learners: How many learners of each model the studies are drawn from. More of them make the
             error smaller.
@@ -195,10 +204,15 @@ def power(
     if not names_a_design(design):
         raise InputError(f"{design} is no design. Give a built-in design's name or a .toml file.")
     loaded = load_design(design)
-    full_plan, variants = make_plan(plan, models, fixed or {}, free, bounds, priors=priors)
+    full_plan, variants = make_plan(
+        plan, models, fixed or {}, free, bounds, evidence=evidence, priors=priors
+    )
     check_plan(full_plan)
     truths = make_truths(variants, true or {}, typical=True)
-    analysis = analyse_power(loaded, truths, participants, trials, share, learners, seed, computing)
+    full_plan = plan_on_design(full_plan, loaded, truths, seed)
+    analysis = analyse_power(
+        loaded, truths, participants, trials, share, learners, full_plan, computing
+    )
     conclusion = [
         *_power_findings(analysis, share),
         *_sameness(analysis.equivalent_models),

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from catmodel._io.documents import validate
-from catmodel._results.plan import ModelEntry, Plan
+from catmodel._results.plan import BIC, ModelEntry, Plan
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Settings that these models have gained, with the value that was once the only one.
 _UNSTATED_SETTINGS = {"alcove": {"nodes": "all"}, "rule": {"tests": "all"}}
 
@@ -22,6 +22,8 @@ class ModelRecord:
     bounds: Mapping[str, str] = field(default_factory=dict)
     priors: Mapping[str, str] | None = None
     posterior_priors: Mapping[str, str] = field(default_factory=dict)
+    # Those that the predictive evidence, or a hierarchical fit, starts from.
+    population_priors: Mapping[str, str] = field(default_factory=dict)
     # The columns that each parameter was split by.
     per: Mapping[str, list[str]] = field(default_factory=dict)
     stepped: bool = False
@@ -52,7 +54,7 @@ class Manifest(dict[str, Any]):
 
     @cached_property
     def plan(self) -> Plan:
-        return validate(Plan, self["plan"], "The manifest")
+        return validate(Plan, {"evidence": BIC, **self["plan"]}, "The manifest")
 
     @property
     def entries(self) -> dict[str, ModelEntry]:

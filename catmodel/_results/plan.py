@@ -8,7 +8,8 @@ from catmodel._errors import InputError
 from catmodel._io.documents import Document, OneOrMany
 from catmodel._words import listing
 
-PLAN_VERSION = 1
+PLAN_VERSION = 2
+PREDICTIVE, BIC = "predictive", "bic"
 EACH_BLOCK, LAST_BLOCK = "block", "last-block"
 BY_BLOCK = (EACH_BLOCK, LAST_BLOCK)
 # For each value of `by`, what the runs of one fit have in common.
@@ -91,6 +92,8 @@ class ModelEntry(Document):
     set: dict[str, Any] = Field(default_factory=dict)
     free: OneOrMany[str] = Field(default_factory=list)
     bounds: dict[str, Any] | None = None
+    # What the predictive evidence does not hold fixed, besides what is free.
+    weigh: OneOrMany[str] | None = None
     # It overrules the plan's.
     priors: bool | None = None
     per: dict[str, OneOrMany[str]] | None = None
@@ -100,6 +103,7 @@ class ModelEntry(Document):
 class Plan(Document):
     format_version: int = PLAN_VERSION
     by: Literal["run", "participant", "condition", "all", "block", "last-block"] = "run"
+    evidence: Literal["predictive", "bic"] = "predictive"
     mix_simulated: bool = False
     priors: bool = False
     intervals: bool = False

@@ -27,6 +27,7 @@ TEXT_COLUMNS = [
     *["participant", "problem", "condition", "model", "status", "parameter", "question", "option"],
     *["attribute", "note", "response", "criterion", "reason", "excluded", "scheme", "check"],
     *["trials", "stimulus", "other", "level", "term", "covariate", "where", "whose", "answers"],
+    "form",
 ]
 _CELLS_AT_A_TIME = 1_500_000
 _RUN_AND_MODEL = [*RUN, "model"]
@@ -93,16 +94,19 @@ class Results:
         parameters: A row per parameter of each fit, with its estimate and any interval.
         predictions: A row per model, question asked and option, with its probability and the
             attribute weights. It is by far the largest, and is put together when first read.
-        scores: A row per run and model, from which the models are compared.
+        scores: A row per run and model, with its share of those criteria.
         scores_without_exclusions: The same, with nothing excluded.
         exclusions: A row per rule of exclusion and participant.
         trials: The trial table before exclusions, without the columns that were not used.
         manifest: The plan, versions and inputs, which are enough to repeat the analysis.
+        evidence: A row per run and model, with the log evidence on which the verdict rests.
+        evidence_without_exclusions: The same, with nothing excluded.
+        forms: How the data bear on each value of a setting that was weighed, such as `p`.
         predictive_checks: People's results beside the range that each fitted model produces.
         held_out: Each run's scores on responses that a model was not fitted to.
         held_out_without_exclusions: The same, with nothing excluded.
-        shrunken_parameters: Each fit's estimates given the group, from a hierarchical fit.
-        group_parameters: The group's typical values, from a hierarchical fit.
+        shrunken_parameters: Each fit's estimates given the population.
+        group_parameters: The population's typical values.
         condition_differences: How those values differ between conditions.
         time_checks: People's response times beside those of each race.
         held_out_predictions: The probability that each model gave each held-out response.
@@ -123,6 +127,9 @@ class Results:
     exclusions: pd.DataFrame = _table("data", always=True)
     trials: TrialTable
     manifest: FitManifest
+    evidence: pd.DataFrame = _table("run")
+    evidence_without_exclusions: pd.DataFrame = _table("unexcluded run")
+    forms: pd.DataFrame = _table()
     predictive_checks: pd.DataFrame = _table()
     held_out: pd.DataFrame = _table("run")
     held_out_without_exclusions: pd.DataFrame = _table("unexcluded run")

@@ -33,16 +33,40 @@ class ALCOVE(Model):
 
     parameters = {
         "scale": Parameter(
-            2, 0.01, 100, plausible=(2, 8), starts=(0.7, 1.5, 3, 6, 15, 40), allowed="positive"
+            2,
+            0.01,
+            100,
+            prior=(4, 1),
+            plausible=(2, 8),
+            starts=(0.7, 1.5, 3, 6, 15, 40),
+            allowed="positive",
         ),
         "decision": Parameter(
-            3, 0.001, 50, plausible=(1, 4), starts=(0.4, 1, 2.5, 8), allowed="positive"
+            3,
+            0.001,
+            50,
+            prior=(2, 0.8),
+            plausible=(1, 4),
+            starts=(0.4, 1, 2.5, 8),
+            allowed="positive",
         ),
         "attention_rate": Parameter(
-            0.05, 1e-4, 1, plausible=(0.01, 0.3), starts=(0.001, 0.03, 0.2, 0.9), allowed=(0, 1e9)
+            0.05,
+            1e-4,
+            1,
+            prior=(0.05, 1.7),
+            plausible=(0.01, 0.3),
+            starts=(0.001, 0.03, 0.2, 0.9),
+            allowed=(0, 1e9),
         ),
         "learning_rate": Parameter(
-            0.1, 1e-4, 1, plausible=(0.03, 0.3), starts=(0.004, 0.02, 0.08, 0.3), allowed=(0, 1e9)
+            0.1,
+            1e-4,
+            1,
+            prior=(0.08, 1.2),
+            plausible=(0.03, 0.3),
+            starts=(0.004, 0.02, 0.08, 0.3),
+            allowed=(0, 1e9),
         ),
         "lapse": Lapse(),
         "bias": Bias(),

@@ -16,6 +16,7 @@ class GCM(GCMNW):
         "weights": Shares("attribute", per_question_if={"attention": "per-question"}),
     }
     settings = {"r": (2, 1), "p": (2, 1), "attention": ("shared", "per-question")}
+    weighed_settings = ("p",)
     extensions = {**GCMNW.extensions, "retrieve": {"all": None, int: RetrievalByFittedWeights}}
     learns_from_responses = False
 

@@ -38,7 +38,14 @@ class GCMNW(Model):
             allowed="non-negative",
         ),
         "gamma": Parameter(
-            1, 0.1, 20, fitted=False, plausible=(1, 3), starts=(0.3, 1, 3, 10), allowed="positive"
+            1,
+            0.1,
+            20,
+            fitted=False,
+            prior=(1.5, 0.8),
+            plausible=(1, 3),
+            starts=(0.3, 1, 3, 10),
+            allowed="positive",
         ),
         "lapse": Lapse(),
         "decay": Parameter(
@@ -47,6 +54,7 @@ class GCMNW(Model):
             2,
             fitted=False,
             offset=0.003,
+            prior=(0.03, 1.5),
             plausible=(0.005, 0.1),
             starts=(0, 0.03, 0.5),
             allowed="non-negative",

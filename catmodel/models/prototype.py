@@ -15,6 +15,7 @@ class Prototype(Model):
             1,
             0.01,
             1000,
+            prior=(6, 1.2),
             plausible=(3, 20),
             starts=(0.3, 1.5, 4, 10, 25, 60, 150, 400, 1000),
             allowed="positive",
@@ -23,6 +24,7 @@ class Prototype(Model):
             0,
             1e-6,
             1000,
+            prior=(0.03, 2),
             plausible=(0.005, 0.1),
             starts=(1e-5, 1e-3, 0.03, 0.3, 3, 30),
             allowed="non-negative",
@@ -32,6 +34,7 @@ class Prototype(Model):
         "bias": Bias(fitted=True),
     }
     settings = {"r": (2, 1), "p": (2, 1), "attention": ("shared", "per-question")}
+    weighed_settings = ("p",)
     learns_from_responses = False
     compiled = True
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from catmodel import Lapse, Model, Parameter, Task, Trial
+from catmodel import Bias, Lapse, Model, Parameter, Task, Trial
 from catmodel.equations import dot
 
 MOST_THRESHOLDS = 15
@@ -43,9 +43,16 @@ class Rule(Model):
 
     parameters = {
         "switch": Parameter(
-            0.5, 0.001, 1, plausible=(0.2, 0.9), starts=(0.01, 0.1, 0.4, 0.95), allowed=(0, 1)
+            0.5,
+            0.001,
+            1,
+            prior=(0.4, 1),
+            plausible=(0.2, 0.9),
+            starts=(0.01, 0.1, 0.4, 0.95),
+            allowed=(0, 1),
         ),
         "lapse": Lapse(0.1, 0.001, 1, fitted=True, starts=(0.02, 0.15, 0.5, 0.85)),
+        "bias": Bias(),
     }
     # Which stimuli's values the tests are made from.
     settings = {"tests": ("trained", "all")}

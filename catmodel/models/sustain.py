@@ -18,18 +18,39 @@ class SUSTAIN(Model):
 
     parameters = {
         "focus": Parameter(
-            3, 0, 30, offset=0.5, plausible=(1, 9), starts=(0, 1, 3, 9, 25), allowed=(0, 50)
+            3,
+            0,
+            30,
+            offset=0.5,
+            prior=(3, 1),
+            plausible=(1, 9),
+            starts=(0, 1, 3, 9, 25),
+            allowed=(0, 50),
         ),
         "competition": Parameter(
-            2, 0, 30, offset=0.5, plausible=(1, 6), starts=(0.3, 2, 10), allowed=(0, 100)
+            2,
+            0,
+            30,
+            offset=0.5,
+            prior=(2.5, 1),
+            plausible=(1, 6),
+            starts=(0.3, 2, 10),
+            allowed=(0, 100),
         ),
         "decision": Parameter(
-            12, 0.01, 1000, plausible=(5, 20), starts=(1.5, 5, 15, 60, 300), allowed="positive"
+            12,
+            0.01,
+            1000,
+            prior=(10, 1),
+            plausible=(5, 20),
+            starts=(1.5, 5, 15, 60, 300),
+            allowed="positive",
         ),
         "learning_rate": Parameter(
             0.1,
             0.001,
             1,
+            prior=(0.08, 1.2),
             plausible=(0.03, 0.3),
             starts=(0.003, 0.01, 0.04, 0.1, 0.3, 0.7),
             allowed=(0, 1),

@@ -26,7 +26,7 @@ from catmodel._estimate.covariates import Covariates
 from catmodel._estimate.formulas import read_formula
 from catmodel._estimate.group_posterior import Approximation, approximation_of, run_chain
 from catmodel._estimate.hierarchy import Hierarchy
-from catmodel._estimate.population import population_of
+from catmodel._estimate.population import fitted_population
 from catmodel._estimate.posterior import FitDensity, Sampling, run_chains
 from catmodel._estimate.problem import Problem
 from catmodel._estimate.sharing import Sharing
@@ -103,10 +103,10 @@ def one_person(seed: int) -> dict[str, int]:
 
 
 def group_guess(problems: Sequence[Problem], sharing: Sharing, seed: int = 0) -> Approximation:
-    hierarchy = Hierarchy(problems, sharing, has_declared_priors=True)
+    hierarchy = Hierarchy(problems, sharing)
     done = [(problem, problem.fit()) for problem in problems]
     with Computing(jobs=1).start() as workers:
-        return approximation_of(population_of(hierarchy, done, seed, workers))
+        return approximation_of(fitted_population(hierarchy, done, seed, workers))
 
 
 def own_intervals(seed: int, n_people: int = GROUP_SIZE) -> pd.DataFrame:

@@ -27,7 +27,7 @@ from catmodel._estimate.covariates import Covariates
 from catmodel._estimate.group_tables import group_tables
 from catmodel._estimate.hierarchy import hierarchies_of
 from catmodel._estimate.plan import make_plan
-from catmodel._estimate.population import population_of
+from catmodel._estimate.population import fitted_population
 from catmodel._estimate.problem import Problem
 from catmodel._estimate.sharing import covariate_names, problems_of, sharings_of
 from catmodel._experiment.designs.loading import load_design
@@ -89,7 +89,7 @@ def effects_of(trials: catmodel.TrialTable, runs: Sequence[Run]) -> pd.DataFrame
     [hierarchy] = hierarchies_of(problems, sharings, plan).values()
     done = [(problem, problem.fit()) for problem in problems]
     with Computing(jobs=1).start() as workers:
-        population = population_of(hierarchy, done, plan.seed, workers)
+        population = fitted_population(hierarchy, done, plan.seed, workers)
     return group_tables(population, population.approximate_draws(plan.seed), plan.seed)["effects"]
 
 

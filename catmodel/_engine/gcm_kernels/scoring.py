@@ -245,7 +245,7 @@ def score_plainly(
     gradients: Floats,
 ) -> bool:
     """It does what `score` does; or nothing, and gives False, if that takes the whole model."""
-    if not _are_plain(values, wanted):
+    if not _are_plain(values, wanted, gradients.shape[1] == 0):
         return False
     for at in range(len(values)):
         heed_signals()
@@ -267,14 +267,17 @@ def plain_probabilities(sequence: TrialSequence, sums: Floats, values: Floats) -
     bias = values.take(BIAS + sequence.first_concept[:, None] + options, mode="clip")
     is_option = options < sequence.n_options[:, None]
     evidence = bias * np.where(is_option, sums[..., SUMMED] + values[BACKGROUND], 0)
-    return np.asarray(evidence / evidence.sum(axis=1, keepdims=True))
+    guessed = values[LAPSE] * is_option / sequence.n_options[:, None]
+    return np.asarray((1 - values[LAPSE]) * evidence / evidence.sum(axis=1)[:, None] + guessed)
 
 
 @inlined
-def _are_plain(values: Floats, wanted: Flags) -> bool:
-    holds = not (wanted[GAMMA] or wanted[LAPSE] or wanted[DECAY])
+def _are_plain(values: Floats, wanted: Flags, may_lapse: bool) -> bool:
+    """The plain pass gives no gradients with a lapse."""
+    holds = not (wanted[GAMMA] or wanted[DECAY]) and (may_lapse or not wanted[LAPSE])
     for at in range(len(values)):
-        holds &= values[at, GAMMA] == 1 and values[at, LAPSE] == 0 and values[at, DECAY] == 0
+        holds &= values[at, GAMMA] == 1 and values[at, DECAY] == 0
+        holds &= may_lapse or values[at, LAPSE] == 0
         holds &= values[at, BACKGROUND] >= FAINT
         for bias in range(BIAS, values.shape[1]):
             holds &= values[at, bias] >= FAINT
@@ -337,7 +340,8 @@ def _plain_choice_pass(
             by_distance += bias * sums[row, k, BY_DISTANCE]
             biases += bias
         total, per_evidence = sums[row, response, SUMMED] + background, 1 / evidence
-        product *= values[np.uint64(first + response)] * total * per_evidence
+        chosen, lapse = values[np.uint64(first + response)] * total * per_evidence, values[LAPSE]
+        product *= (1 - lapse) * chosen + lapse / n_options[row] if lapse else chosen
         if product < FAINT**0.5:
             log_likelihood, product = log_likelihood + np.log(product), 1.0
         if len(gradient) == 0:
@@ -447,7 +451,7 @@ def _score_many(
     log_likelihoods: Floats,
     gradients: Floats,
 ) -> bool:
-    if not _are_plain(values, wanted):
+    if not _are_plain(values, wanted, False):
         return False
     for at in range(len(values)):
         distances, scale = distinct[first_distinct[at] : first_distinct[at + 1]], values[at, SCALE]

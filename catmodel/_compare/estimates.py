@@ -1,6 +1,6 @@
 """What the estimates say: the names of their values, and each person's strategy and bound."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -14,7 +14,9 @@ from catmodel._engine import built_in_names
 from catmodel._engine.definition import find_model
 from catmodel._engine.parameters import OneOf
 from catmodel._engine.variant import Variant
+from catmodel._estimate.group_tables import unconverged_models
 from catmodel._estimate.plan import fitted_runs
+from catmodel._estimate.problem import NOT_ESTIMATED
 from catmodel._estimate.sharing import problems_of
 from catmodel._estimate.simulating import Fits
 from catmodel._io.csv_format import TEXT
@@ -24,6 +26,28 @@ from catmodel._words import in_name_order
 
 _MEAN_OF_TWO_SHARES = {"estimate": 0.5, "difference": 0.0, "median_error": 0.0}
 _GRID_SIDE, _MARGIN = 61, 0.06
+
+
+def with_populations(results: Results) -> list[str]:
+    """List the models whose population was estimated."""
+    if (group := results.group_parameters).empty:
+        return []
+    return [label for label in group["model"].unique() if label not in unconverged_models(group)]
+
+
+def shown_estimates(results: Results, labels: Collection[str]) -> pd.DataFrame:
+    """Return the free values of these models that the report shows.
+
+    They are each person's given the population, marked `is_shrunken`, unless there is none or the
+    separate fits' intervals were asked for.
+    """
+    shrunken = [] if results.manifest.plan.intervals else with_populations(results)
+    tables = []
+    for label in labels:
+        table = results.shrunken_parameters if label in shrunken else results.parameters
+        is_shown = (table["model"] == label) & ~table["note"].isin(NOT_ESTIMATED)
+        tables.append(table[is_shown].assign(is_shrunken=label in shrunken))
+    return pd.concat(tables, ignore_index=True).dropna(subset="estimate")
 
 
 def without_mirrors(values: pd.DataFrame) -> pd.DataFrame:

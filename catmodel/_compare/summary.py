@@ -4,6 +4,7 @@ The predictions can be too many for the memory, so each summary takes `choices_i
 """
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -25,9 +26,8 @@ from catmodel._compare.choices import (
     stimulus_attributes,
 )
 from catmodel._compare.maps import Generalisation, space_of
-from catmodel._compare.verdict import comparable
 from catmodel._data.columns import DAY, RUN, TRIAL
-from catmodel._data.rows import PANEL, distinct_rows, in_slices, with_bins
+from catmodel._data.rows import PANEL, distinct_rows, in_slices, while_enough_remain, with_bins
 from catmodel._engine.prepared import WEIGHT_PREFIX
 from catmodel._results.results import Results, in_whole_runs, table_or_pieces
 from catmodel._statistics import ALPHA, t_margin, t_p_value, wilson_interval
@@ -40,6 +40,7 @@ _CALIBRATION_BINS = 10
 # With fewer responses each, stimuli's proportions are little but 0 and 1.
 _FEWEST_RESPONSES = 3
 _FEWEST_IN_A_BIN, _MOST_BINS = 10, 12
+BINNED_APART = ["trials", "condition", "model"]
 TRIAL_TERM = "Trial (per doubling)"
 _FEW_CLUSTERS = 10
 # A log odds ratio beyond this means that some group made no errors, or only errors.
@@ -88,7 +89,7 @@ class WeightCurves:
         return dict(zip(sums.index, sums["n_equal"] / sums["n_rows"], strict=True))
 
     def table(self, model: str) -> pd.DataFrame:
-        """It is empty if the model's weights never change."""
+        """It is empty if the weights of the model with that label never change."""
         sums = self._sums[self._sums["model"] == model]
         if not sums["n_changed"].any():
             return pd.DataFrame()
@@ -104,7 +105,8 @@ class WeightCurves:
         means = means.div(sums["n_rows"].groupby(keys).sum(), axis=0)
         curves = _with_intervals(means, n_people.groupby(keys).sum())
         table = curves.reset_index().rename(columns={"position": "trial"})
-        return in_name_order(table, ["condition", "problem", "concept"])
+        panel = ["condition", "problem", "concept"]
+        return in_name_order(while_enough_remain(table, panel, "trial"), panel)
 
 
 def _with_intervals(means: pd.DataFrame, n_people: "pd.Series[int]") -> pd.DataFrame:
@@ -137,12 +139,11 @@ def bins_where_rare(points: pd.DataFrame, keys: list[str], by: str) -> "pd.Serie
 
 def with_bins_where_rare(probabilities: pd.DataFrame) -> pd.DataFrame:
     """Where stimuli seldom repeat, add each one's `bin` and the numbers of that bin."""
-    keys = ["trials", "condition", "model"]
-    if (bins := bins_where_rare(probabilities, keys, "predicted")).isna().all():
+    if (bins := bins_where_rare(probabilities, BINNED_APART, "predicted")).isna().all():
         return probabilities
     n = probabilities["n_responses"]
     counts = probabilities[["human", "predicted"]].mul(n, axis=0).assign(n=n)
-    sums = counts.groupby([*(probabilities[key] for key in keys), bins]).transform("sum")
+    sums = counts.groupby([*(probabilities[key] for key in BINNED_APART), bins]).transform("sum")
     human = sums["human"] / sums["n"]
     low, high = wilson_interval(human, sums["n"])
     return probabilities.assign(
@@ -280,12 +281,14 @@ def _people_at_chance(trials: pd.DataFrame) -> list[str]:
 class ChoiceSummary:
     """It covers the runs that every model could fit, of which there must be one."""
 
-    def __init__(self, results: Results) -> None:
-        self.models: list[str] = list(comparable(results.scores)["model"].unique())
+    def __init__(self, results: Results, names: Mapping[str, str]) -> None:
+        """`names` has the labels of the models to show, with the name that each stands under."""
+        self.models = list(names.values())
         trials = compared_trials(results)
         columns = ["participant", "condition", "problem", "position", "correct"]
         taught = trials.loc[trials["is_marked"] & trials["feedback"], columns]
-        self._bins = with_bins(distinct_rows(taught[["condition", "problem", "position"]]))
+        binned = ["condition", "problem", "position", "first_trial", "last_trial"]
+        self._bins = distinct_rows(with_bins(taught)[binned])
         self._learning = MeansOverPeople([*PANEL, "first_trial", "last_trial", "model"])
         self._tests = MeansOverPeople([*PANEL, DAY, "phase", "trials", "model"])
         self._stimuli = MeansOverPeople(["trials", *PANEL, "option", "stimulus", "model"])
@@ -297,10 +300,11 @@ class ChoiceSummary:
             maps = Generalisation(trials, self.stimuli, space)
             trials = trials.assign(cell=maps.cell)
         for predictions in in_whole_runs(table_or_pieces(results, "predictions")):
-            if len(choices := choices_in(predictions, trials, self.models)):
+            if len(choices := choices_in(predictions, trials, list(names))):
+                self.weights.add(choices)
+                choices["model"] = choices["model"].cat.rename_categories(self.models)
                 self._add_accuracy(choices)
                 self._add_options(choices)
-                self.weights.add(choices)
                 if maps:
                     maps.add(choices)
         # None unless the stimuli span two attributes.

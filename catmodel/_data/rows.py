@@ -33,7 +33,7 @@ SessionDeadlines = Mapping[tuple[str, str], float]
 
 NO_CONDITION = "(none)"
 PANEL = ["condition", "problem", "question"]
-_MOST_POINTS = 12
+_MOST_POINTS, _FEWEST_ON_A_CURVE = 12, 5
 _BIN_WIDTHS = (4, 5, 8, 10, 12, 16, 20, 25, 32, 40, 50, 64, 80, 100, 125, 160, 200, 250, 500, 1000)
 _ROWS_AT_A_TIME = 200_000
 
@@ -162,16 +162,39 @@ def named_conditions(condition: "pd.Series[str]") -> "pd.Series[str]":
     return condition.replace("", NO_CONDITION) if condition.nunique() > 1 else condition
 
 
+def _fewest_for_a_curve(n_people: "pd.Series[int]") -> "pd.Series[float]":
+    """A curve goes on while a quarter of its people remain, and five. A small group needs half."""
+    return (n_people / 2).clip(upper=_FEWEST_ON_A_CURVE).clip(lower=n_people / 4)
+
+
+def while_enough_remain(points: pd.DataFrame, keys: list[str], trial: str) -> pd.DataFrame:
+    """Cut each curve, which `keys` tell apart, after its last point with enough participants."""
+    curve, n_people = [points[key] for key in keys], points["n_participants"]
+    has_enough = n_people >= _fewest_for_a_curve(n_people.groupby(curve).transform("max"))
+    return points[points[trial] <= points[trial].where(has_enough).groupby(curve).transform("max")]
+
+
 def with_bins(rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `first_trial` and `last_trial`: the bin that each row's `position` is in."""
-    longest = rows.groupby(["condition", "problem"], observed=True)["position"].transform("max")
-    width = longest.map({length: _bin_width(length) for length in longest.unique()})
-    first = (rows["position"] - 1) // width * width + 1
-    return rows.assign(first_trial=first, last_trial=(first + width - 1).clip(upper=longest))
+    """Add `first_trial` and `last_trial`: the bin that each row's `position` is in.
 
-
-def _bin_width(n_trials: int) -> int:
-    return next((width for width in _BIN_WIDTHS if n_trials <= width * _MOST_POINTS), 2000)
+    All conditions and problems have the same bins. Those that too few people reach are left out.
+    """
+    if rows.empty:
+        return rows.assign(first_trial=rows["position"], last_trial=rows["position"])
+    curve = rows.groupby(["condition", "problem"], observed=True).ngroup().to_numpy()
+    lengths = rows["position"].groupby([curve, rows["participant"]], observed=True).max()
+    by_curve = lengths.groupby(level=0)
+    n_remaining = by_curve.rank(method="max", ascending=False)
+    has_enough = n_remaining >= _fewest_for_a_curve(by_curve.transform("size"))
+    ends = lengths[has_enough].groupby(level=0).max().to_numpy()
+    typical = max(np.median(ends), ends.max() / 2)
+    width = next((width for width in _BIN_WIDTHS if typical <= width * _MOST_POINTS), 2000)
+    edges = np.arange(0, lengths.max() + width, width, dtype=np.int32)
+    if ends.min() < typical / 2:  # a curve that ends so soon has its rise within the first bin
+        edges = np.insert(edges, 1, width // 2)
+    at = np.searchsorted(edges, rows["position"])
+    last = np.minimum(edges[at], by_curve.max().to_numpy(np.int32)[curve])
+    return rows.assign(first_trial=edges[at - 1] + 1, last_trial=last)[edges[at - 1] < ends[curve]]
 
 
 def stimulus_names(frame: pd.DataFrame) -> "pd.Series[str]":

@@ -5,12 +5,22 @@ of times. The simulations give each point a band, and people who are well outsid
 """
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import (
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+)
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from catmodel._arrays import Floats, Integers
 from catmodel._data.columns import RUN
@@ -33,6 +43,7 @@ from catmodel._words import grouped, in_name_order
 N_SIMULATIONS = 200
 CHECK = "check"
 CURVE = "learning curve"
+STAGE = "stage of learning"
 STIMULUS = "stimulus"
 REPEATS = "repeats"
 QUANTILE, OVER_LEARNING, TOO_SLOW = "quantile", "time over learning", "too slow"
@@ -129,7 +140,8 @@ def predictive_checks(
 def checks_table(
     points: Points, compared: Set[Run], simulations: Mapping[str, Iterable[tuple[Run, Responses]]]
 ) -> pd.DataFrame:
-    tables = []
+    tables, (stages, shares) = [], _stages(points.table)
+    table = pd.concat([points.table, stages], ignore_index=True)
     for label, by_run in simulations.items():
         sums = np.zeros((len(points.table), 1 + N_SIMULATIONS))
         for run, simulated in by_run:
@@ -137,8 +149,29 @@ def checks_table(
                 responses = np.column_stack([run.response.astype(np.int8), simulated])
                 at, weights = points.indices[run.table_row], points.weights[run.table_row]
                 _tally(sums, responses, at, weights, run.question, run.category, run.option_counts)
-        tables.append(_with_bands(label, points.table, sums.round(12)))
+        tables.append(_with_bands(label, table, np.vstack([sums, shares @ sums]).round(12)))
     return pd.concat(tables, ignore_index=True)
+
+
+def is_early(first_trial: "pd.Series[float]", longest: "pd.Series[float]") -> "pd.Series[bool]":
+    """Mark the bins that start in the first third of their curve."""
+    return first_trial - 1 < longest / 3
+
+
+def _stages(points: pd.DataFrame) -> tuple[pd.DataFrame, csr_array]:
+    """Gives each curve's early and late stage, and by stage and point, the point's share in it.
+
+    A stage shows a steady gap that is too small to be a misfit in any one bin.
+    """
+    bins = points[points[CHECK] == CURVE]
+    longest = bins.groupby(PANEL)["last_trial"].transform("max")
+    groups = bins.assign(is_late=~is_early(bins["first_trial"], longest)).groupby(
+        [*PANEL, "is_late"]
+    )
+    totals = {"last_trial": "max", "n_participants": "max", "n_responses": "sum"}
+    stages = groups.agg(dict.fromkeys(points.columns, "first") | totals).assign(check=STAGE)
+    share = bins["n_responses"] / groups["n_responses"].transform("sum")
+    return stages, csr_array((share, (groups.ngroup(), bins.index)), (len(stages), len(points)))
 
 
 def _drawn(done: Done, seed: int) -> Iterator[tuple[Run, Responses]]:
@@ -276,9 +309,8 @@ def _time_table(label: str, done: Done, seed: int, workers: Workers) -> pd.DataF
         columns=[*TIME_PANEL, "n_trials"],
     )
     runs["condition"] = named_conditions(runs["condition"])
-    longest = runs.groupby(TIME_PANEL)["n_trials"].transform("max")
-    bins = {n_trials: _bins(n_trials) for n_trials in longest.unique()}
-    calls = [(of_run, bins[n], seed) for of_run, n in zip(plays.values(), longest, strict=True)]
+    bins, panels = _bins(runs), zip(runs["condition"], runs["problem"], strict=True)
+    calls = [(play, bins[panel], seed) for play, panel in zip(plays.values(), panels, strict=True)]
     by_run = list(workers.map(_time_measures, calls, effort=effort(problem for problem, _ in done)))
     points, measures = [], []
     ordered = in_name_order(runs.reset_index(names="at"), TIME_PANEL)
@@ -286,17 +318,19 @@ def _time_table(label: str, done: Done, seed: int, workers: Workers) -> pd.DataF
         each = np.stack([by_run[at] for at in panel["at"]], axis=-1)
         measures.append(_quantiles(each.reshape(-1, len(panel)), [0.5]).reshape(each.shape[:2]))
         measures[-1][-1] = pd.DataFrame(each[-1]).mean(axis=1)
-        of_panel = _time_points(bins[panel["n_trials"].max()])
+        of_panel = _time_points(bins[condition, name])
         named = [(condition, name, *point) for point in of_panel]
         table = pd.DataFrame(named, columns=[*TIME_PANEL, *_TIME_POINT])
         points.append(table.assign(n_participants=(~np.isnan(each[:, 0])).sum(axis=1)))
     return _with_bands(label, pd.concat(points, ignore_index=True), np.vstack(measures))
 
 
-def _bins(n_trials: int) -> Integers:
-    """Gives each one's first and last trial."""
-    rows = pd.DataFrame({"condition": "", "problem": "", "position": np.arange(n_trials) + 1})
-    return with_bins(rows)[["first_trial", "last_trial"]].drop_duplicates().to_numpy()
+def _bins(runs: pd.DataFrame) -> dict[Hashable, Integers]:
+    """Gives by condition and problem each bin's first and last trial."""
+    rows = runs.loc[runs.index.repeat(runs["n_trials"])].reset_index(names="participant")
+    rows["position"] = rows.groupby("participant").cumcount() + 1
+    ends = with_bins(rows).groupby(TIME_PANEL)[["first_trial", "last_trial"]]
+    return {panel: np.unique(bins, axis=0) for panel, bins in ends}
 
 
 def _time_points(bins: Integers) -> list[tuple[object, ...]]:

@@ -1,6 +1,6 @@
 """In plain words: effects, held-out prediction, where a model misses, and grounds for caution."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,19 @@ from catmodel._compare.choices import kept_rows
 from catmodel._compare.verdict import TWINS
 from catmodel._data.checks import is_settled_by_exclusions
 from catmodel._data.columns import RUN
-from catmodel._data.rows import PANEL
 from catmodel._estimate.checks import (
     CHECK,
-    CORRECT,
     CURVE,
     OVER_LEARNING,
     QUANTILE,
     REPEATS,
     STIMULUS,
-    TEST,
-    TIME_PANEL,
     TOO_SLOW,
-    WRONG,
 )
 from catmodel._estimate.fit import unconverged
 from catmodel._estimate.group_tables import POORLY_SAMPLED, unconverged_models
 from catmodel._estimate.held_out import FOLDS, FORWARD, NEW_CONDITION, NEW_PARTICIPANTS, TEST_TRIALS
-from catmodel._estimate.problem import FIXED, NOT_IDENTIFIED, OK, ON_A_BOUND
+from catmodel._estimate.problem import OK
 from catmodel._results.results import Results
 from catmodel._statistics import ALPHA
 from catmodel._words import count, listing, p_value
@@ -217,70 +212,6 @@ def time_summary(checks: pd.DataFrame, name: str) -> str:
     return f"The race of {name} reproduces the response times at every point checked."
 
 
-def _worst(
-    checks: pd.DataFrame, gaps: "pd.Series[float]", kinds: Iterable[str], keys: Sequence[str]
-) -> Iterator[tuple[dict[Any, Any], str]]:
-    """Yield each kind of check's largest misfits, with the words that say where they are."""
-    varying = [key for key in keys if checks[key].nunique() > 1]
-    largest = checks.loc[gaps[checks["misfit"]].sort_values(ascending=False, kind="stable").index]
-    for kind in kinds:
-        for point in largest[largest[CHECK] == kind].head(_MOST_MISFITS).to_dict("records"):
-            where = ", ".join(f"{key} {point[key]}" for key in varying)
-            yield point, f" ({where})" if where else ""
-
-
-def worst_misfits(checks: pd.DataFrame, who: str) -> Iterator[str]:
-    gaps = (checks["human"] - checks["predicted"]).abs()
-    for point, where in _worst(checks, gaps, _CHECKED_POINTS, PANEL):
-        human, low, high = (f"{point[name]:.0%}" for name in ("human", "low", "high"))
-        if point[CHECK] == CURVE:
-            what = f"were {human} correct on {_trials(point)}"
-        elif point[CHECK] == REPEATS:
-            what = f"repeated their last response {human} of the time"
-        else:
-            what = (
-                f"chose {point['option']} for stimulus {point['stimulus']} on {human} of its "
-                f"trials {'without' if point['trials'] == TEST else 'with'} feedback"
-            )
-        yield f"{who.capitalize()} {what}{where}, where the model expects {low} to {high}."
-
-
-def worst_time_misfits(checks: pd.DataFrame, who: str) -> Iterator[str]:
-    larger = checks[["human", "predicted"]].max(axis=1)
-    gaps = (checks["human"] - checks["predicted"]).abs() / larger
-    for point, where in _worst(checks, gaps, [QUANTILE, OVER_LEARNING, TOO_SLOW], TIME_PANEL):
-        form = "{:.0%}" if point[CHECK] == TOO_SLOW else "{:.2f} s"
-        human, low, high = (form.format(point[name]) for name in ("human", "low", "high"))
-        if point[CHECK] == TOO_SLOW:
-            what = f"missed the deadline on {human} of trials"
-        elif point[CHECK] == OVER_LEARNING:
-            what = f"typically took {human} on {_trials(point)}"
-        else:
-            what = (
-                f"gave {point['quantile']:.0%} of their {point['answers']} answers within {human}"
-            )
-        yield f"{who.capitalize()} {what}{where}, where the race expects {low} to {high}."
-
-
-def _trials(point: dict[Any, Any]) -> str:
-    return f"trials {point['first_trial']:.0f} to {point['last_trial']:.0f}"
-
-
-def errors_in_words(checks: pd.DataFrame, who: str) -> str:
-    """Say whether errors are slow or fast, which is the first thing asked of a model of times."""
-    medians = checks[(checks[CHECK] == QUANTILE) & (checks["quantile"] == 0.5)]
-    has_both = medians.groupby(TIME_PANEL)["answers"].transform("nunique") == 2
-    medians = medians[has_both].dropna(subset="predicted")
-    if medians.empty:
-        return ""
-    human, race = (medians.groupby("answers")[name].mean() for name in ("human", "predicted"))
-    return (
-        f"{who.capitalize()} typically took {human[CORRECT]:.2f} s for a correct answer and "
-        f"{human[WRONG]:.2f} s for a wrong one. The race takes {race[CORRECT]:.2f} s and "
-        f"{race[WRONG]:.2f} s."
-    )
-
-
 def data_warnings(results: Results) -> list[str]:
     """Say what is suspicious in the trial table, unless the plan's exclusions deal with it."""
     if results.exclusions.empty or not results.trials.warnings:
@@ -298,23 +229,6 @@ def failures(results: Results) -> Iterator[str]:
             names = names + " in problem " + rows["problem"]
         whose = listing(names.replace("", "all participants").unique())
         yield f"{count(len(rows), 'fit')} of {listing(rows['model'].unique())} ({whose}): {status}."
-
-
-def _doubtful_estimates(results: Results) -> Iterator[str]:
-    free = results.parameters[results.parameters["note"] != FIXED]
-    for note, finding, meaning in [
-        (ON_A_BOUND, "ended on a bound", "There its value is a limit, not an estimate."),
-        (NOT_IDENTIFIED, "is not identified", "There the data rule out no value of it."),
-    ]:
-        for parameter, rows in free[free["note"] == note].groupby("parameter", sort=False):
-            n_fits = (
-                free[free["parameter"] == parameter].groupby("model")["fit"].nunique().to_dict()
-            )
-            shares = [
-                f"{n:,} of {count(n_fits[model], 'fit')} of {model}"
-                for model, n in rows.groupby("model", sort=False)["fit"].nunique().items()
-            ]
-            yield f"The parameter {parameter} {finding} in {listing(shares)}. {meaning}"
 
 
 def _idle_weights(results: Results, equal_weights: Mapping[str, float]) -> Iterator[str]:
@@ -347,7 +261,7 @@ def _doubtful_inference(results: Results) -> Iterator[str]:
 def cautions(
     results: Results, at_chance: Sequence[str], equal_weights: Mapping[str, float]
 ) -> list[str]:
-    texts = [*failures(results), *_doubtful_estimates(results)]
+    texts = list(failures(results))
     texts += [*_idle_weights(results, equal_weights), *_doubtful_inference(results)]
     texts += results.manifest.advice
     rules = results.manifest.plan.exclude

@@ -107,10 +107,45 @@ def draw_band(panel: Axes, x: Any, rows: pd.DataFrame, shade: str, alpha: float)
     panel.fill_between(x, rows["low"], rows["high"], color=shade, alpha=alpha, lw=0)
 
 
-def draw_fits(panel: Axes, x: Any, y: Any, is_doubtful: Any, shade: str, **look: Any) -> None:
-    """A point for each fit, which is hollow where its estimate is doubtful."""
-    for which, fill in [(~is_doubtful, shade), (is_doubtful, "none")]:
-        panel.plot(x[which], y[which], "o", color=shade, mfc=fill, mew=0.6, alpha=0.6, **look)
+def draw_fits(
+    panel: Axes, x: Any, y: Any, is_doubtful: Any, shade: str, axis: str = "", **look: Any
+) -> None:
+    """A point for each fit, which is hollow where its estimate is doubtful.
+
+    Estimates beyond the limits that `fit_axis` gave to `axis` are arrows at its ends.
+    """
+    low, high = getattr(panel, f"get_{axis}lim")() if axis else (-np.inf, np.inf)
+    axis = axis or "y"
+    points, is_doubtful = {"x": np.asarray(x), "y": np.asarray(y)}, np.asarray(is_doubtful)
+    side = np.sign(points[axis] - np.clip(points[axis], low, high))
+    points[axis], (down, up) = np.clip(points[axis], low, high), "<>" if axis == "x" else "v^"
+    look |= {"color": shade, "mew": 0.6, "alpha": 0.6, "clip_on": False, "in_layout": False}
+    for which, shape, fill in [
+        ((side == 0) & ~is_doubtful, "o", shade),
+        ((side == 0) & is_doubtful, "o", "none"),
+        (side < 0, down, "none"),
+        (side > 0, up, "none"),
+    ]:
+        if which.any():
+            panel.plot(points["x"][which], points["y"][which], shape, mfc=fill, **look)
+
+
+def doubtful_legend(is_doubtful: Any) -> Legend:
+    look: Look = {"color": FAINT, "ls": "", "ms": 4.5, "mfc": "none"}
+    keys = [key(DOUBTFUL, marker="o", **look), key("the same, off the axis", marker=">", **look)]
+    return keys if is_doubtful.any() else []
+
+
+def fit_axis(panel: Axes, axis: Literal["x", "y"], values: Any, is_doubtful: Any) -> bool:
+    """Make it span the values that are not doubtful, if there are any. Say if it is logarithmic."""
+    values = np.asarray(values if np.all(is_doubtful) else values[~is_doubtful], dtype=float)
+    ends = np.array([np.nanmin(values), np.nanmax(values)])
+    panel.update_datalim(np.c_[ends, ends], updatex=axis == "x", updatey=axis == "y")
+    if not (is_wide := log_if_wide(panel, axis, ends)):
+        panel.locator_params(axis, nbins=4)
+    panel.set(**{f"{axis}margin": 0.08})
+    panel.set(**{f"{axis}lim": panel.get_xlim() if axis == "x" else panel.get_ylim()})
+    return is_wide
 
 
 def mark_as_simulated(figure: Figure) -> None:
@@ -175,8 +210,44 @@ def use_logs(panel: Axes, axis: Literal["x", "y"]) -> None:
     ticked.set_minor_locator(NullLocator())
 
 
-def tick_trials(panel: Axes) -> None:
+def over_trials(
+    panel: Axes, trials: Any, n_people: Any, last: float, ends: tuple[float, float]
+) -> None:
+    """Set up the axes that curves share, and count along the bottom the people who remain.
+
+    `last` is the last trial of any curve, and `ends` are the lowest and highest value of any.
+    """
+    low, high = ends
+    panel.set(xlim=(0, 1.02 * last + 0.5), ylim=(low - 0.13 * (high - low), high))
     panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+    panel.set_yticks(ticks[(ticks > low - 1e-9) & (ticks < high + 1e-9)])
+    remaining = np.maximum.accumulate(np.asarray(n_people, dtype=int)[::-1])[::-1]
+    # The width of a digit, in trials.
+    inches = panel.get_position().width * min(
+        panel.figure.bbox.width / panel.figure.dpi, page_width()
+    )
+    digit = 0.07 * max(text_scale(), 1) * last / inches
+    counts = [(0.01 * last, f"n = {remaining[0]:,}")]
+    start, end, before = digit * (len(counts[0][1]) + 1), np.inf, remaining[0]
+    # From the right, so that the last count always has its place.
+    for trial, n in zip(np.asarray(trials)[::-1], remaining[::-1], strict=True):
+        width = digit * len(text := f"{n:,}")
+        left = trial - width / 2 if counts[1:] else max(trial - width / 2, start)
+        if n not in (before, remaining[0]) and start <= left < end - width - digit:
+            counts.append((left, text))
+            end, before = left, n
+    look: Look = {"size": 6.5 * max(text_scale(), 1), "color": "#555555", "in_layout": False}
+    for left, text in counts:
+        panel.text(left, 0.025, text, transform=panel.get_xaxis_transform(), **look)
+
+
+def label_outer(figure: Figure) -> None:
+    """Where panels have the same axes, only those on the left and at the bottom need numbers."""
+    n_columns = figure.axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+    for at, panel in enumerate(figure.axes):
+        is_lowest = at + n_columns >= len(figure.axes)
+        panel.tick_params(labelleft=at % n_columns == 0, labelbottom=is_lowest)
 
 
 def tick_stimuli(panel: Axes, places: Any, stimuli: Iterable[str], most_letters: int) -> None:

@@ -14,23 +14,29 @@ import catmodel
 from catmodel._compare import maps as generalisation
 from catmodel._compare.maps import Space, cells_of
 from catmodel._compare.summary import ChoiceSummary, agreement, with_bins_where_rare
+from catmodel._compare.verdict import verdict_of
 from catmodel._data import rows as trial_facts
 from catmodel._report.findings import cautions
 from catmodel._results import results as predictions
 from catmodel._results.folder import open_results
 from catmodel._results.results import table_or_pieces
 from tests.helpers import LEARNER
+from tests.reports import Reported
 from tests.spaces import GRID, ONLY_TRAINING, TRAINED, table
 
 FIXED, PLACE = LEARNER | {"bias": "equal"}, ["attr_size", "attr_shade"]
 
 
+def summary_of(results):
+    return ChoiceSummary(results, verdict_of(results).names)
+
+
 def choices_of(frame):
-    return ChoiceSummary(catmodel.fit(frame, "gcm-mw", fixed=LEARNER | {"bias": "equal"}))
+    return summary_of(catmodel.fit(frame, "gcm-mw", fixed=LEARNER | {"bias": "equal"}))
 
 
 def test_a_learning_curve_point_is_the_mean_of_people_with_a_t_interval(study, results):
-    curves = ChoiceSummary(results).learning_curves
+    curves = summary_of(results).learning_curves
     point = curves.query("model == 'gcm-sw' and question == 'q2' and first_trial == 1").iloc[0]
     rows = study.frame.query("question == 'q2' and trial <= 8")
     people = (rows["response"] == rows["category"]).groupby(rows["participant"]).mean()
@@ -44,12 +50,10 @@ def test_a_learning_curve_point_is_the_mean_of_people_with_a_t_interval(study, r
     )
 
 
-def test_the_count_behind_a_point_falls_as_people_finish(study):
+def test_a_small_groups_curve_goes_on_while_half_remain(study):
     last_trial = study.frame["participant"].str[-1].astype(int) * 24
     curves = choices_of(study.frame[study.frame["trial"] <= last_trial]).learning_curves
-    assert list(curves.query("question == 'q1'")["n_participants"]) == list(
-        np.repeat([4, 3, 2, 1], 3)
-    )
+    assert list(curves.query("question == 'q1'")["n_participants"]) == [4, 4, 4, 3, 3, 3, 2, 2, 2]
     assert (curves["low"] < curves["high"]).all()
 
 
@@ -77,7 +81,7 @@ def test_the_true_model_is_calibrated():
 
 
 def test_weights_are_drawn_per_concept_once_and_only_if_they_change(results):
-    choices = ChoiceSummary(results)
+    choices = summary_of(results)
     assert choices.weights.table("gcm-nw").empty
     assert set(choices.weights.table("gcm-sw")["concept"]) == {"all concepts"}
     last = choices.weights.table("gcm-mw").query("trial == 96").set_index("concept")
@@ -86,7 +90,7 @@ def test_weights_are_drawn_per_concept_once_and_only_if_they_change(results):
 
 
 def test_a_weights_band_is_the_t_interval_over_people(results):
-    curves = ChoiceSummary(results).weights
+    curves = summary_of(results).weights
     for model, concept in [("gcm-mw", "q1"), ("gcm-sw", "all concepts")]:
         point = curves.table(model).set_index(["concept", "trial"]).loc[concept, 20]
         rows = results.predictions.query("model == @model and trial == 20 and question == 'q1'")
@@ -128,16 +132,16 @@ def test_a_regression_that_cannot_be_estimated_says_so(study, first_right):
     assert regression.note.startswith("Not estimated")
 
 
-def test_guessers_bounds_and_failures_are_warned_of(study):
+def test_guessers_and_failures_are_warned_of(study):
     frame = study.frame.copy()
     frame.loc[frame["participant"] == "sim-001", "response"] = "yes"
     frame.loc[frame["participant"] == "sim-002", "response"] = ""
     results = catmodel.fit(frame, "gcm-sw")
-    at_chance = ChoiceSummary(results).people_at_chance
+    at_chance = summary_of(results).people_at_chance
     assert at_chance == ["sim-001"]
     text = "\n".join(cautions(results, at_chance, {}))
     assert "1 fit of gcm-sw (sim-002): failed: no scored responses." in text
-    assert "bias ended on a bound in 1 of 3 fits of gcm-sw" in text
+    assert "bias in 1 of 3 fits of gcm-sw" in Reported(results).text("Parameters")
 
 
 def test_the_summary_is_the_same_from_small_pieces_a_saved_file_or_a_sorted_table(
@@ -146,11 +150,11 @@ def test_the_summary_is_the_same_from_small_pieces_a_saved_file_or_a_sorted_tabl
     frame = study.frame[study.frame["trial"] <= study.frame["participant"].str[-1].astype(int) * 24]
     results = catmodel.fit(frame.assign(feedback=frame["block"] != "3"), by="all")
     catmodel.save_results(results, tmp_path / "out", report=False)
-    whole, saved = ChoiceSummary(results), open_results(tmp_path / "out")
+    whole, saved = summary_of(results), open_results(tmp_path / "out")
     monkeypatch.setattr(predictions, "_CELLS_AT_A_TIME", 6000)
     monkeypatch.setattr(trial_facts, "_ROWS_AT_A_TIME", 100)
     by_trial = replace(results, predictions=results.predictions.sort_values("trial", kind="stable"))
-    for other in map(ChoiceSummary, [saved, by_trial]):
+    for other in map(summary_of, [saved, by_trial]):
         for name in ["learning_curves", "stimulus_probabilities", "calibration"]:
             pd.testing.assert_frame_equal(getattr(other, name), getattr(whole, name), rtol=1e-10)
         pd.testing.assert_frame_equal(other.weights.table("gcm-mw"), whole.weights.table("gcm-mw"))
@@ -165,12 +169,12 @@ def test_a_model_that_keeps_equal_weights_is_pointed_out(results):
     weights = results.predictions.filter(like="weight_")
     is_equal = np.isclose(weights.max(axis=1), weights.min(axis=1), rtol=0, atol=1e-9)
     shares = pd.Series(is_equal).groupby(results.predictions["model"]).mean()
-    assert ChoiceSummary(results).weights.equal_shares() == pytest.approx(shares.to_dict())
+    assert summary_of(results).weights.equal_shares() == pytest.approx(shares.to_dict())
     assert "gcm-sw kept its weights equal on 95%" in str(cautions(results, [], {"gcm-sw": 0.95}))
 
 
 def nw_choices(frame, **options):
-    return ChoiceSummary(catmodel.fit(frame, "gcm-nw", fixed=FIXED, jobs=1, **options))
+    return summary_of(catmodel.fit(frame, "gcm-nw", fixed=FIXED, jobs=1, **options))
 
 
 def test_a_cell_has_peoples_mean_and_the_models_in_small_pieces_too(monkeypatch):
@@ -244,7 +248,7 @@ def test_stimuli_that_never_repeat_are_binned():
 
 
 def test_repeated_stimuli_get_no_bins_and_five_attributes_no_map(results):
-    choices = ChoiceSummary(results)
+    choices = summary_of(results)
     assert choices.maps is None
     assert "bin" not in with_bins_where_rare(choices.stimulus_probabilities)
 

@@ -45,7 +45,7 @@ class Report:
 
     @cached_property
     def choices(self) -> ChoiceSummary:
-        return ChoiceSummary(self.results)
+        return ChoiceSummary(self.results, self.verdict.names)
 
     @cached_property
     def who(self) -> str:
@@ -56,7 +56,7 @@ class Report:
     def colours(self) -> dict[str, str]:
         """By the name that each model stands under in a verdict."""
         return {
-            name: style.colour(self.choices.models.index(label))
+            name: style.colour(list(self.verdict.names).index(label))
             for scope in [self.verdict, *self.verdict.scopes.values()]
             for label, name in scope.names.items()
         }

@@ -1,6 +1,5 @@
 """People's choice proportions against the models' probabilities."""
 
-import itertools
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,11 +8,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from catmodel._compare.choices import PREDICTED
-from catmodel._compare.summary import ChoiceSummary, agreement, with_bins_where_rare
+from catmodel._compare.summary import (
+    BINNED_APART,
+    ChoiceSummary,
+    agreement,
+    bins_where_rare,
+    with_bins_where_rare,
+)
 from catmodel._data.rows import PANEL
 from catmodel._estimate.checks import TEST, WITH_FEEDBACK
 from catmodel._report import style
-from catmodel._report.exhibits import Chart, Section, Table, if_filled, pages, texts
+from catmodel._report.exhibits import Chart, Exhibits, Section, Table, pages, texts
 from catmodel._report.sections import Report, section
 
 PREDICTIONS = (
@@ -23,16 +28,20 @@ PREDICTIONS = (
 _MOST_STIMULI_IN_A_ROW = 60
 
 
-@section(100)
+@section(10)
 def choice_probabilities(report: Report) -> Iterator[Section]:
-    choices, who = report.choices, report.who
-    exhibits = itertools.chain[Chart | Table](
-        _scatter_charts(choices, who),
-        [_agreement_table(choices.stimulus_probabilities)],
-        _test_stimulus_charts(choices, who),
-        [_calibration_chart(choices, who)],
-    )
-    yield Section("Choice probabilities", exhibits)
+    yield Section("Choice probabilities", _exhibits(report.choices, report.who))
+
+
+def _exhibits(choices: ChoiceSummary, who: str) -> Exhibits:
+    probabilities = choices.stimulus_probabilities
+    yield from _scatter_charts(choices, who)
+    if probabilities["condition"].nunique() > 1:
+        yield _agreement_table(probabilities)
+    yield from _test_stimulus_charts(choices, who)
+    # Stimuli in bins of probability are a calibration already.
+    if bins_where_rare(probabilities, BINNED_APART, "predicted").isna().any():
+        yield _calibration_chart(choices, who)
 
 
 def _scatter_charts(choices: ChoiceSummary, who: str) -> Iterator[Chart]:
@@ -40,16 +49,18 @@ def _scatter_charts(choices: ChoiceSummary, who: str) -> Iterator[Chart]:
     conditions = list(probabilities["condition"].unique())
     for trials, stimuli in probabilities.groupby("trials", sort=False):
         rows = with_bins_where_rare(stimuli)
-        figure, axes = style.panel_grid(len(models), 3.2, most_columns=3, narrowest=1.5)
+        figure, axes = style.panel_grid(len(models), 3.25, most_columns=3, narrowest=1.5)
         summary = agreement(rows, []).set_index("model")
         for panel, model in zip(axes, models, strict=True):
             for at, condition in enumerate(conditions):
                 is_drawn = (rows["model"] == model) & (rows["condition"] == condition)
-                _draw_points(panel, rows[is_drawn], at, len(rows) > style.MOST_VECTOR_POINTS)
+                look = at if conditions[1:] else models.index(model)
+                _draw_points(panel, rows[is_drawn], look, len(rows) > style.MOST_VECTOR_POINTS)
             explained = summary["variance_explained"][model]
             share = "" if np.isnan(explained) else f", {explained:.0%} of variance"
             fit = "in bins" if "bin" in rows else f"RMSD {summary['rmsd'][model]:.3f}{share}"
             _square(panel, f"{style.label(model)}\n{fit}")
+        style.label_outer(figure)
         x = "Model's prediction, not fitted" if trials == PREDICTED else "Model's probability"
         legend = style.marker_legend(conditions) if len(conditions) > 1 else []
         style.finish(figure, x, f"Proportion chosen by {who}", legend)
@@ -84,10 +95,9 @@ def _draw_points(panel: Axes, rows: pd.DataFrame, at: int, is_dense: bool) -> No
 
 def _scatter_caption(rows: pd.DataFrame, median_responses: float) -> str:
     caption = (
-        "A point is one option for one stimulus, within a condition, problem and question; of "
-        "two options, only the second is drawn. A perfect model would put every point on the "
-        "line, but few responses scatter even a true model. The median number of responses "
-        f"behind a stimulus is {median_responses:,.0f}."
+        "A point is one answer to one stimulus, in one condition, problem and question. A perfect "
+        "model would put every point on the line, but few responses scatter even a true model, "
+        f"and a stimulus typically has {median_responses:,.0f}."
     )
     if "bin" in rows:
         caption += (
@@ -95,27 +105,27 @@ def _scatter_caption(rows: pd.DataFrame, median_responses: float) -> str:
             "equally full bins, and a point is a bin, with a 95% interval that treats responses "
             "as independent."
         )
+    else:
+        caption += (
+            " RMSD is the root mean squared gap between proportion and probability, and the "
+            "percentage is the share of the proportions' variance that the model explains."
+        )
     if has_predictions(rows):
         caption += " These are predictions: the responses were excluded or unscored."
     return caption
 
 
 def _agreement_table(probabilities: pd.DataFrame) -> Table:
-    summary = agreement(probabilities, ["trials"]).assign(condition="")
-    if probabilities["condition"].nunique() > 1:
-        summary = pd.concat([summary, agreement(probabilities, ["trials", "condition"])])
+    summary = agreement(probabilities, ["trials", "condition"])
     summary = summary.sort_values("trials", ascending=False, kind="stable")
     return Table(
         "agreement",
-        "Agreement per stimulus",
-        "RMSD is the root mean squared difference between the proportions chosen and the model's "
-        "probabilities. Variance explained is 1 minus that mean square over the variance of the "
-        "proportions; it is negative where their mean would do better than the model.",
+        "Agreement per stimulus, in each condition",
+        "The two measures of the figure above, condition by condition.",
         summary,
         {
-            **texts("trials"),
-            **if_filled(summary, "condition"),
-            **texts("model"),
+            **(texts("trials") if summary["trials"].nunique() > 1 else {}),
+            **texts("condition", "model"),
             "n_points": ("Points", ","),
             "rmsd": ("RMSD", ".3f"),
             "variance_explained": ("Variance explained", ".1%"),
@@ -131,7 +141,7 @@ def _test_stimulus_charts(choices: ChoiceSummary, who: str) -> Iterator[Chart]:
     for page in pages(tests.join(choices.stimuli, on="stimulus"), keys, most=16):
         longest = max(rows["stimulus"].nunique() for _, rows in page.panels)
         columns = 4 if longest <= 8 else 3 if longest <= 20 else 1
-        figure, panels = page.grid(2.3, most_columns=columns)
+        figure, panels = page.grid(2.3 if columns > 1 else 1.7, most_columns=columns)
         for panel, title, rows in panels:
             people = draw_beside_models(panel, rows, models, spread=0.45)
             style.tick_stimuli(panel, range(len(people)), people["stimulus"], 14)
@@ -189,21 +199,25 @@ def has_predictions(rows: pd.DataFrame) -> bool:
 
 def _calibration_chart(choices: ChoiceSummary, who: str) -> Chart:
     table = choices.calibration
-    figure, axes = style.panel_grid(len(choices.models), 3.1, most_columns=3, narrowest=1.5)
-    for at, (panel, model) in enumerate(zip(axes, choices.models, strict=True)):
-        bins, shade = table[table["model"] == model], style.colour(at)
-        shares, x = bins["n"] / bins["n"].sum(), bins["predicted"]
-        panel.bar(bins["bin_start"], shares, 0.096, align="edge", color="#e6e6e6", zorder=-1)
-        panel.vlines(x, bins["low"], bins["high"], color=shade, lw=1)
-        panel.plot(x, bins["human"], color=shade, marker=style.marker(at), ms=3.5, lw=1)
-        _square(panel, style.label(model))
-    style.finish(figure, "Model's probability", f"Proportion chosen by {who}")
+    figure, [panel] = style.panel_grid(1, 2.5)
+    looks: dict[str, style.Look] = {
+        model: style.line_style(at) | {"marker": style.marker(at), "ms": 3.5, "linewidth": 1.1}
+        for at, model in enumerate(choices.models)
+    }
+    for model, look in looks.items():
+        bins = table[table["model"] == model]
+        panel.vlines(bins["predicted"], bins["low"], bins["high"], color=look["color"], lw=0.8)
+        panel.plot(bins["predicted"], bins["human"], **look)
+    _square(panel, "")
+    legend = [style.key(model, **look) for model, look in looks.items()]
+    panel.set(xlabel="Model's probability", ylabel=f"Proportion chosen by {who}")
+    style.finish(figure, "", "", legend)
     return Chart(
         "calibration",
         "Calibration",
         "Single choices, grouped by the probability that the model gave them. On the line, an "
-        "option given 0.8 was chosen 80% of the time. Grey bars show each group's share of the "
-        "choices. The 95% intervals treat responses as independent.",
+        "option given 0.8 was chosen 80% of the time. The 95% intervals treat responses as "
+        "independent.",
         figure,
         table,
     )

@@ -1,23 +1,30 @@
 """The estimates: each fit's, their intervals, the group's, and their posteriors."""
 
-import itertools
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
-from catmodel._compare.estimates import with_sizes_apart, with_value_names, without_mirrors
+from catmodel._arrays import Floats
+from catmodel._compare.estimates import (
+    shown_estimates,
+    with_populations,
+    with_sizes_apart,
+    with_value_names,
+    without_mirrors,
+)
 from catmodel._estimate import posterior as sampler
-from catmodel._estimate.fit import failed_groups, failed_posteriors
-from catmodel._estimate.group_tables import unconverged_models, usable_numbers
+from catmodel._estimate.fit import failed_posteriors
+from catmodel._estimate.group_tables import usable_numbers
 from catmodel._estimate.population import FEWEST_PARTICIPANTS
-from catmodel._estimate.problem import NOT_ESTIMATED, NOT_IDENTIFIED, OK, ON_A_BOUND
+from catmodel._estimate.problem import NOT_IDENTIFIED, OK, ON_A_BOUND
 from catmodel._report import style
 from catmodel._report.exhibits import (
     TEXT,
     Chart,
+    Columns,
     Exhibits,
     Section,
     Table,
@@ -30,116 +37,210 @@ from catmodel._report.findings import at_most, trade_off_findings
 from catmodel._report.sections import Report, section
 from catmodel._results.posteriors import file_names
 from catmodel._results.results import Results
-from catmodel._words import count, listing
+from catmodel._words import count, listing, sorted_names
 
 _FEWEST_FOR_QUARTILES = 5
 _GOLDEN_RATIO = 0.618034
-_MOST_LEVELS_NAMED, _MOST_DIFFERENCES_NAMED, _MOST_TRADE_OFFS = 8, 8, 6
-_OFTEN = 0.25
+_MOST_LEVELS_NAMED, _MOST_TRADE_OFFS = 8, 6
+_GROUP_TABLES = ("group_parameters", "condition_differences", "shrunken_parameters")
+_WHICH: Columns = {**texts("model"), "name": ("Parameter", TEXT)}
 
 
 @section(150)
 def parameters(report: Report) -> Iterator[Section]:
-    estimates = report.results.parameters
-    free = estimates[~estimates["note"].isin(NOT_ESTIMATED)]
-    summary = _summary_table(free[free["option"] == ""])
-    exhibits = itertools.chain[Chart | Table](
-        _estimate_charts(free, list(report.results.manifest.models)),
-        [summary] if len(summary.source) else [],
-    )
-    yield Section("Parameters", exhibits, "No parameter was fitted.")
-
-
-def _estimate_charts(free: pd.DataFrame, models: list[str]) -> Iterator[Chart]:
-    if free.empty:
+    results, names = report.results, report.verdict.names
+    values = _named(shown_estimates(results, names), names)
+    if values.empty:
+        yield Section("Parameters", [], "No parameter was fitted.")
         return
-    drawn = without_mirrors(with_sizes_apart(free, ["fit"]))
-    share = drawn["parameter"] + " to " + drawn["option"]
-    share = share.where(drawn["attribute"] == "", drawn["parameter"] + ": " + drawn["attribute"])
-    is_share = drawn["option"] + drawn["attribute"] != ""
-    if drawn.loc[is_share, "question"].nunique() > 1:
-        share += (", " + drawn["question"]).where(drawn["question"] != "", "")
-    drawn = free.loc[drawn.index].assign(panel=share.where(is_share, drawn["parameter"]))
-    most_models = drawn.groupby("panel")["model"].nunique().max()
-    for page in pages(drawn.drop(columns=["low", "high"]), ["panel"]):
-        figure, panels = page.grid(1.0 + min(0.42 * most_models, 1.7), most_columns=3)
-        for panel, _, rows in panels:
-            _draw_estimates(panel, rows, models)
-        point = partial(style.key, ls="", marker="o", color=style.FAINT, ms=4.5)
-        median = style.key("median and quartiles", color=style.PEOPLE, marker="|", ms=9)
-        legend = [point("one fit"), point(style.DOUBTFUL, mfc="none"), median]
-        style.finish(figure, "Estimate", "", legend)
-        yield page.chart(
-            "parameters",
-            "Parameter estimates",
-            "Every fitted value. Where the estimates span orders of magnitude, the axis is "
-            "logarithmic.",
-            figure,
+    populations = {label: names[label] for label in with_populations(results) if label in names}
+    # Earlier versions saved numbers that are not to be used.
+    tables = usable_numbers({name: getattr(results, name) for name in _GROUP_TABLES})
+    group, differences = (
+        _named(tables.get(name, pd.DataFrame()), populations) for name in _GROUP_TABLES[:2]
+    )
+    text, points = [*_kinds_shown(results, values), *_doubts(values)], list[str]()
+    if len(differences) and results.manifest.plan.hierarchical:
+        summary, *points = _differences_in_words(differences)
+        text.append(summary)
+    elif len(differences):
+        text.append("The file condition_differences.csv compares the conditions' typical values.")
+        differences = pd.DataFrame()
+    yield Section("Parameters", _exhibits(report, values, group, differences), "", text, points)
+
+
+def _named(values: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """Keep these models' rows, under the models' names, and with each value's `name`."""
+    if values.empty or (values := values[values["model"].isin(list(names))]).empty:
+        return values
+    apart = with_sizes_apart(values, ["fit"]) if "fit" in values else values
+    named = with_value_names(without_mirrors(apart))
+    return named.assign(model=named["model"].map(names))
+
+
+def _kinds_shown(results: Results, values: pd.DataFrame) -> Iterator[str]:
+    manifest, is_shrunken = results.manifest, values["is_shrunken"]
+    shrunken, separate = (values["model"][rows].unique() for rows in (is_shrunken, ~is_shrunken))
+    if len(shrunken):
+        whose = f"For {listing(shrunken)}, these" if len(separate) else "These"
+        yield (
+            f"{whose} are each person's estimates given the population (shrunken_parameters.csv). "
+            "They are pulled towards the group's typical values, the more so the less the "
+            "person's own data say, and so are less noisy than the separate fits in parameters.csv."
         )
-
-
-def _draw_estimates(panel: Axes, rows: pd.DataFrame, models: list[str]) -> None:
-    having = [model for model in models if (rows["model"] == model).any()]
-    for at, model in enumerate(having):
-        fits, colour = rows[rows["model"] == model], style.colour(models.index(model))
-        estimates = fits["estimate"].to_numpy()
-        doubtful = fits["note"].isin([ON_A_BOUND, NOT_IDENTIFIED]).to_numpy()
-        # Evenly spread without random numbers, so the figure is the same every time.
-        heights = at + 0.6 * ((0.5 + np.arange(len(fits)) * _GOLDEN_RATIO) % 1 - 0.5)
-        size, is_dense = 2.8 if len(fits) > 30 else 4.5, len(rows) > style.MOST_VECTOR_POINTS
-        style.draw_fits(panel, estimates, heights, doubtful, colour, ms=size, rasterized=is_dense)
-        if len(fits) >= _FEWEST_FOR_QUARTILES:
-            quartiles = np.quantile(estimates, [0.25, 0.5, 0.75])
-            panel.plot(
-                quartiles, [at] * 3, color=style.PEOPLE, marker="|", ms=13, mew=1.5, markevery=[1]
+    if len(separate):
+        whose = f"For {listing(separate)}, they" if len(shrunken) else "These"
+        kind = "maximum-likelihood estimates"
+        if manifest.with_priors:
+            kind += f" or, for {listing(manifest.with_priors)}, posterior modes"
+        text = f"{whose} are the separate fits' {kind} (parameters.csv)."
+        if manifest.plan.intervals:
+            text += (
+                " An interval holds the values that a fit's data cannot rule out, with the other "
+                "parameters free to make up for them."
             )
-    is_member = rows["option"].iloc[0] or rows["attribute"].iloc[0]
-    if is_member and rows["estimate"].between(0, 1).all():
-        panel.set_xlim(-0.03, 1.03)
-    elif not style.log_if_wide(panel, "x", rows["estimate"].to_numpy()):
-        panel.locator_params("x", nbins=4)
-    panel.set_yticks(range(len(having)), [style.label(model, 16) for model in having])
-    panel.set(title=style.label(rows["panel"].iloc[0]), ylim=(len(having) - 0.5, -0.5))
+        elif manifest.plan.hierarchical and results.group_parameters.empty:
+            text += f" A population needs fits to {FEWEST_PARTICIPANTS} participants."
+        yield text
 
 
-def _summary_table(free: pd.DataFrame) -> Table:
-    whose = (": " + free["attribute"]).where(free["attribute"] != "", "")
-    whose += (", " + free["question"]).where(free["question"] != "", "")
-    # A saved table without rows has no types.
-    free = free.assign(parameter=free["parameter"] + whose).astype({"estimate": float})
-    if free["condition"].nunique() == 1:
-        free = free.assign(condition="")
-    estimates = free.groupby(["parameter", "condition", "model"], sort=False)["estimate"]
-    summary = pd.DataFrame(
-        {"n_fits": estimates.size()}
-        | {name: estimates.quantile(q) for name, q in [("median", 0.5), ("q1", 0.25), ("q3", 0.75)]}
-    ).reset_index()
-    order = {name: at for at, name in enumerate(free["parameter"].unique())}
-    return Table(
-        "parameter-summary",
-        "Parameter estimates",
-        "Medians and quartiles over fits, estimates on a bound included.",
-        summary.sort_values("parameter", key=lambda names: names.map(order), kind="stable"),
-        {
-            **texts("parameter"),
-            **if_filled(summary, "condition"),
-            **texts("model"),
-            "n_fits": ("Fits", ","),
-            "median": ("Median", ".4g"),
-            "q1": ("Lower quartile", ".4g"),
-            "q3": ("Upper quartile", ".4g"),
-        },
+def _doubts(values: pd.DataFrame) -> Iterator[str]:
+    n_fits = values.groupby(["parameter", "model"])["fit"].nunique().to_dict()
+    for note, meaning in [
+        (ON_A_BOUND, "An estimate on a bound is only a limit."),
+        (
+            NOT_IDENTIFIED,
+            "An estimate that is not identified means nothing, as the data rule out no value.",
+        ),
+    ]:
+        cases = []
+        for parameter, rows in values[values["note"] == note].groupby("parameter", sort=False):
+            shares = [
+                f"{n:,} of {count(n_fits[parameter, model], 'fit')} of {model}"
+                for model, n in rows.groupby("model", sort=False)["fit"].nunique().items()
+            ]
+            cases.append(f"{parameter} in {listing(shares)}")
+        if cases:
+            yield f"{meaning} That holds for {'; for '.join(cases)}."
+
+
+def _exhibits(
+    report: Report, values: pd.DataFrame, group: pd.DataFrame, differences: pd.DataFrame
+) -> Exhibits:
+    models, is_shrunken = list(report.verdict.names.values()), values["is_shrunken"]
+    separate = values[~is_shrunken]
+    if is_shrunken.any():
+        yield from _estimate_charts(values[is_shrunken], group, models, "parameters")
+    if report.results.manifest.plan.intervals:
+        fits = report.results.fits
+        separate = separate[separate["fit"].isin(fits.loc[fits["status"] == OK, "fit"])]
+        yield from _interval_charts(separate, models, "intervals", "Each fit's interval")
+        if len(separate):
+            yield _interval_table(separate)
+    elif len(separate):
+        if separate["condition"].nunique() == 1:
+            separate = separate.assign(condition="")
+        estimates = separate.groupby(["model", "name", "condition"], sort=False)["estimate"]
+        quartiles = {"median": 0.5, "q1": 0.25, "q3": 0.75}
+        summary = pd.DataFrame(
+            {"n_fits": estimates.size()}
+            | {name: estimates.quantile(share) for name, share in quartiles.items()}
+        ).reset_index()
+        name = "parameters-separate" if is_shrunken.any() else "parameters"
+        marks = summary.rename(columns={"median": "estimate", "q1": "low", "q3": "high"})
+        yield from _estimate_charts(separate, marks, models, name)
+        yield Table(
+            "parameter-summary",
+            "The separate fits' estimates",
+            "Medians and quartiles over fits, estimates on a bound included.",
+            summary,
+            {
+                **_WHICH,
+                **if_filled(summary, "condition"),
+                "n_fits": ("Fits", ","),
+                "median": ("Median", ".4g"),
+                "q1": ("Lower quartile", ".4g"),
+                "q3": ("Upper quartile", ".4g"),
+            },
+        )
+    if len(group):
+        yield from _group_tables(group, differences)
+
+
+def _estimate_charts(
+    values: pd.DataFrame, centres: pd.DataFrame, models: list[str], name: str
+) -> Iterator[Chart]:
+    """`centres` has an `estimate`, `low` and `high` by model, name and any condition."""
+    if values["is_shrunken"].all():
+        title, point, centre = "given the population", "one person", "typical, with 95% interval"
+    else:
+        title, point, centre = "from the separate fits", "one fit", "median and quartiles"
+        centres = centres[centres["n_fits"] >= _FEWEST_FOR_QUARTILES]
+    # A formula or a parameter that conditions share gives them one typical value.
+    is_apart = (centres["condition"] != "").all() and centres["condition"].nunique() > 1
+    conditions = sorted_names(values["condition"]) if is_apart else []
+    most_models = values.groupby("name")["model"].nunique().max()
+    height = 0.7 + most_models * (0.16 * len(conditions) if is_apart else 0.33)
+    for page in pages(values.drop(columns="is_shrunken"), ["name"]):
+        figure, panels = page.grid(height, most_columns=4 if len(page.panels) in (4, 7, 8) else 3)
+        for panel, _, rows in panels:
+            marks = centres[centres["name"] == rows["name"].iloc[0]]
+            _draw_estimates(panel, rows, marks, models, conditions)
+        legend = [style.key(point, ls="", marker="o", color=style.FAINT, ms=4.5)]
+        if len(centres):
+            legend.append(style.key(centre, color=style.PEOPLE, marker="|", ms=9))
+        legend += style.doubtful_legend(_is_doubtful(page.table))
+        if is_apart:
+            legend += [
+                (Patch(color=style.colour(models.index(model))), model)
+                for model in values["model"].unique()
+            ]
+        style.finish(figure, "Estimate", "", legend)
+        caption = "Where the estimates span orders of magnitude, the axis is logarithmic."
+        yield page.chart(name, f"Estimates {title}", caption, figure)
+
+
+def _is_doubtful(values: pd.DataFrame) -> "pd.Series[bool]":
+    return values["note"].isin([ON_A_BOUND, NOT_IDENTIFIED])
+
+
+def _draw_estimates(
+    panel: Axes, rows: pd.DataFrame, marks: pd.DataFrame, models: list[str], conditions: list[str]
+) -> None:
+    """Each model has a line, or one in each of the `conditions`."""
+    having = list(rows["model"].unique())
+    step = len(having) + 0.6
+
+    def line_of(table: pd.DataFrame) -> Floats:
+        line = np.array([having.index(model) for model in table["model"]], dtype=float)
+        group = pd.Index(conditions).get_indexer(pd.Index(table["condition"])).clip(0)
+        return np.asarray(line + step * group)
+
+    if (rows["option"] + rows["attribute"] != "").any() and rows["estimate"].between(0, 1).all():
+        panel.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
+    else:
+        style.fit_axis(panel, "x", rows["estimate"], _is_doubtful(rows))
+    size, is_dense = (
+        2.6 if len(rows) > 30 * len(having) else 4,
+        len(rows) > style.MOST_VECTOR_POINTS,
     )
+    for model, fits in rows.groupby("model", sort=False):
+        # Evenly spread without random numbers, so the figure is the same every time.
+        y = line_of(fits) + 0.6 * ((0.5 + np.arange(len(fits)) * _GOLDEN_RATIO) % 1 - 0.5)
+        colour, look = style.colour(models.index(str(model))), {"ms": size, "rasterized": is_dense}
+        style.draw_fits(panel, fits["estimate"], y, _is_doubtful(fits), colour, "x", **look)
+    marks = marks[marks["model"].isin(having)]
+    panel.hlines(line_of(marks), marks["low"], marks["high"], style.PEOPLE, lw=1.2, zorder=3)
+    length = 7 if conditions else 13
+    panel.plot(marks["estimate"], line_of(marks), "|", color=style.PEOPLE, ms=length, mew=1.5)
+    places = step * np.arange(len(conditions)) + (len(having) - 1) / 2
+    names = [style.label(name, 16) for name in conditions or having]
+    panel.set_yticks(places if conditions else range(len(having)), names)
+    bottom = step * max(len(conditions), 1) - 1
+    panel.set(title=style.label(rows["name"].iloc[0]), ylim=(bottom, -0.6))
 
 
-@section(160)
-def intervals(report: Report) -> Iterator[Section]:
-    results = report.results
-    free = results.parameters[~results.parameters["note"].isin(NOT_ESTIMATED)]
-    free = free[free["fit"].isin(results.fits.loc[results.fits["status"] == OK, "fit"])]
-    if not results.manifest.plan.intervals or free.empty:
-        return
-    values = with_value_names(without_mirrors(with_sizes_apart(free, ["fit"])))
+def _interval_table(values: pd.DataFrame) -> Table:
     values = values.assign(
         is_unknown=values["note"] == NOT_IDENTIFIED,
         is_open=~values["note"].isin(["", NOT_IDENTIFIED]),
@@ -152,25 +253,12 @@ def intervals(report: Report) -> Iterator[Section]:
         one_sided=("is_open", "mean"),
         not_identified=("is_unknown", "mean"),
     )
-    summary = summary.loc[values["model"].unique()]  # each model's rows together
-    summary = summary.reset_index().rename(columns={"name": "parameter"})
-    text = [
-        "An interval holds the values that a fit's data cannot rule out, with the other parameters "
-        "free, within their bounds, to make up for them. One that reaches a bound gives only an "
-        "upper or a lower limit. Where the data rule out neither bound, the parameter is not "
-        "identified: it has no interval, and its estimate means nothing."
-    ]
-    unknown = summary[summary["not_identified"] > _OFTEN]
-    for model, rows in unknown.groupby("model", sort=False):
-        text.append(
-            f"In over a quarter of the fits of {model}, the data do not identify "
-            f"{listing(rows['parameter'])}. Do not interpret those estimates person by person."
-        )
-    table = Table(
+    return Table(
         "interval-summary",
         "Intervals of the estimates",
-        "Medians over the fits that converged. The file parameters.csv has each fit's interval.",
-        summary,
+        "Medians over the fits that converged. An interval that reaches a bound gives only an "
+        "upper or a lower limit.",
+        summary.reset_index().rename(columns={"name": "parameter"}),
         {
             **texts("model", "parameter"),
             "n_fits": ("Fits", ","),
@@ -180,9 +268,6 @@ def intervals(report: Report) -> Iterator[Section]:
             "not_identified": ("Not identified", ".0%"),
         },
     )
-    models = list(results.manifest.models)
-    charts = _interval_charts(values, models, "intervals", "Each fit's interval")
-    yield Section("Intervals", itertools.chain([table], charts), text=text)
 
 
 def _interval_charts(
@@ -192,91 +277,43 @@ def _interval_charts(
     shown = scalars.filter(
         ["model", "parameter", "fit", "level", "estimate", "low", "high", "note"]
     )
-    shown = shown.sort_values("model", key=lambda names: names.map(models.index), kind="stable")
     for page in pages(shown, ["model", "parameter"]):
         figure, panels = page.grid(1.9, most_columns=style.columns_for(shown))
         for panel, _, rows in panels:
             rows, x = rows.sort_values("estimate"), np.arange(len(rows))
-            look, known = _look(rows, models), (rows["note"] != NOT_IDENTIFIED).to_numpy()
-            panel.vlines(x, rows["low"], rows["high"], alpha=0.5, lw=0.9, **look)
-            panel.plot(x[known], rows["estimate"][known], ".", ms=4, **look)
-            panel.plot(x[~known], rows["estimate"][~known], "x", color=style.FAINT, ms=4)
-            style.log_if_wide(panel, "y", rows[["estimate", "low", "high"]].to_numpy())
-            panel.set(title=_title(rows), xticks=[], xlim=(-1, len(rows)))
+            model, is_doubtful = rows["model"].iloc[0], _is_doubtful(rows)
+            # Nor does an interval that reaches a bound stretch the axis.
+            spans = rows[["estimate", "low", "high"]].astype(float)
+            spans.loc[rows["note"] != "", ["low", "high"]] = np.nan
+            style.fit_axis(panel, "y", spans, is_doubtful)
+            colour, is_dense = style.colour(models.index(model)), len(rows) > style.MOST_VECTOR_FITS
+            panel.vlines(
+                x, rows["low"], rows["high"], colour, alpha=0.5, lw=0.9, rasterized=is_dense
+            )
+            y = rows["estimate"]
+            style.draw_fits(panel, x, y, is_doubtful, colour, "y", ms=3, rasterized=is_dense)
+            title = f"{style.label(model, 20)}: {style.label(rows['parameter'].iloc[0], 20)}"
+            panel.set(title=title, xticks=[], xlim=(-1, len(rows)))
             if "level" in rows and rows["fit"].nunique() == 1 and len(rows) <= _MOST_LEVELS_NAMED:
                 names = [style.label(level, 20) for level in rows["level"]]
                 panel.set_xticks(x, names, rotation=style.upright_if(len(rows) > 2))
         legend = [style.key("estimate and 95% interval", color=style.PEOPLE, marker=".", lw=0.9)]
-        if (page.table["note"] == NOT_IDENTIFIED).any():
-            legend.append(style.key("not identified", color=style.FAINT, marker="x", ls=""))
+        legend += style.doubtful_legend(_is_doubtful(page.table))
         style.finish(figure, "Fits, sorted by their estimate", "Estimate", legend)
         caption = "Intervals that overlap widely cannot be used to rank people."
         yield page.chart(name, heading, caption, figure)
 
 
-def _look(rows: pd.DataFrame, models: list[str]) -> style.Look:
-    colour = style.colour(models.index(rows["model"].iloc[0]))
-    return {"color": colour, "rasterized": len(rows) > style.MOST_VECTOR_FITS}
-
-
-def _title(rows: pd.DataFrame) -> str:
-    return ": ".join(style.label(rows[name].iloc[0], 20) for name in ("model", "parameter"))
-
-
-_GROUP_TABLES = ("group_parameters", "condition_differences", "shrunken_parameters")
-
-
-@section(170)
-def group_parameters(report: Report) -> Iterator[Section]:
-    title, results = "Group parameters", report.results
-    if not results.manifest.plan.hierarchical:
-        return
-    if results.group_parameters.empty:
-        reason = f"No model had free parameters and fits to {FEWEST_PARTICIPANTS} participants."
-        yield Section(title, [], reason)
-        return
-    failures = [*failed_groups(results)]
-    failed = unconverged_models(results.group_parameters)
-    if failed and not failures:
-        failures = [f"The posterior of {listing(failed)} failed its checks, and gives no values."]
-    # Earlier versions saved numbers that are not to be used.
-    tables = {
-        name: table[~table["model"].isin(failed)] if len(table) else table
-        for name, table in usable_numbers(
-            {name: getattr(results, name) for name in _GROUP_TABLES}
-        ).items()
-    }
-    if tables["group_parameters"].empty:
-        yield Section(title, [], " ".join(failures))
-        return
-    has_formulas = any(entry.vary for entry in results.manifest.plan.models)
-    populations = "a population" if has_formulas else "one population per condition"
-    text = [
-        "Separate fits scatter more than people do, since each adds its own noise. Here the "
-        f"participants were treated as a sample from {populations}, whose typical "
-        "values and spread were estimated from the data. Each person's estimates are then pulled "
-        "towards the typical ones, the more so the less their own data say. The conclusion about "
-        "how well a model fits still rests on the separate fits.",
-        *failures,
-    ]
-    differences, points = tables["condition_differences"], []
-    if len(differences):
-        differences = with_value_names(without_mirrors(differences))
-        clear = differences[(differences["low"] > 0) | (differences["high"] < 0)]
-        n_tested = int(differences["low"].count())
-        text.append(
-            f"Of {count(n_tested, 'difference')} between conditions that could be estimated, "
-            f"{len(clear):,} {'has' if len(clear) == 1 else 'have'} a 95% interval that excludes "
-            f"0. By chance alone, about {n_tested / 20:.1f} would."
-        )
-        points = [_difference(row) for _, row in clear.head(_MOST_DIFFERENCES_NAMED).iterrows()]
-        if len(clear) > _MOST_DIFFERENCES_NAMED:
-            points.append("The table has the rest.")
-    exhibits = itertools.chain(
-        _group_tables(tables["group_parameters"], differences),
-        _shrinkage_charts(results, tables["shrunken_parameters"]),
+def _differences_in_words(differences: pd.DataFrame) -> Iterator[str]:
+    """Yield their count, and then the clear ones."""
+    clear = differences[(differences["low"] > 0) | (differences["high"] < 0)]
+    n_tested = int(differences["low"].count())
+    yield (
+        f"Of {count(n_tested, 'difference')} between conditions that could be estimated, "
+        f"{len(clear):,} {'has' if len(clear) == 1 else 'have'} a 95% interval that excludes "
+        f"0. By chance alone, about {n_tested / 20:.1f} would."
     )
-    yield Section(title, exhibits, text=text, points=points)
+    yield from at_most(_difference(row) for _, row in clear.iterrows())
 
 
 def _difference(row: "pd.Series[float]") -> str:
@@ -289,8 +326,6 @@ def _difference(row: "pd.Series[float]") -> str:
 
 
 def _group_tables(group: pd.DataFrame, differences: pd.DataFrame) -> Exhibits:
-    group = with_value_names(without_mirrors(group))
-    which = {**texts("model"), "name": ("Parameter", TEXT)}
     yield Table(
         "group-parameters",
         "Typical values, and how people differ",
@@ -298,7 +333,7 @@ def _group_tables(group: pd.DataFrame, differences: pd.DataFrame) -> Exhibits:
         "The next two columns give the range that holds 95% of people.",
         group,
         {
-            **which,
+            **_WHICH,
             **if_filled(group, "condition"),
             "estimate": ("Typical", ".3g"),
             **interval(".3g"),
@@ -315,35 +350,13 @@ def _group_tables(group: pd.DataFrame, differences: pd.DataFrame) -> Exhibits:
             "corrected for their number. A parameter that is not identified has none.",
             differences,
             {
-                **which,
+                **_WHICH,
                 **texts("condition"),
                 "other": ("Minus", TEXT),
                 "difference": ("Difference", ".3g"),
                 **interval(".3g"),
             },
         )
-
-
-def _shrinkage_charts(results: Results, shrunken: pd.DataFrame) -> Iterator[Chart]:
-    keys, models = ["model", "parameter", "fit"], list(results.manifest.models)
-    if "level" in shrunken:
-        keys.append("level")
-    separate, shrunken = (
-        table.loc[table["option"] + table["attribute"] == "", [*keys, "estimate"]]
-        for table in (results.parameters, shrunken)
-    )
-    both = shrunken.merge(separate, on=keys, suffixes=("_shrunken", "_separate")).dropna()
-    for page in pages(both, ["model", "parameter"]):
-        figure, panels = page.grid(1.9, most_columns=style.columns_for(both))
-        for panel, _, rows in panels:
-            pairs = rows[["estimate_separate", "estimate_shrunken"]].to_numpy()
-            panel.plot([0, 1], pairs.T, lw=0.6, marker=".", ms=3, alpha=0.5, **_look(rows, models))
-            style.log_if_wide(panel, "y", pairs)
-            panel.set_xticks([0, 1], ["separate", "shrunken"])
-            panel.set(title=_title(rows), xlim=(-0.25, 1.25))
-        style.finish(figure, "", "Estimate")
-        caption = "A line is one fit. The file shrunken_parameters.csv has these, with intervals."
-        yield page.chart("shrinkage", "Separate and shrunken estimates", caption, figure)
 
 
 @section(180)
@@ -365,11 +378,14 @@ def posteriors(report: Report) -> Iterator[Section]:
         *(failures or ["Every run of the sampler passed these checks."]),
     ]
     yield Section(
-        title, _posterior_exhibits(results), text=text, points=at_most(trade_off_findings(results))
+        title,
+        _posterior_exhibits(results, report.verdict.names),
+        text=text,
+        points=at_most(trade_off_findings(results)),
     )
 
 
-def _posterior_exhibits(results: Results) -> Exhibits:
+def _posterior_exhibits(results: Results, names: Mapping[str, str]) -> Exhibits:
     checks = results.posterior_checks
     worst = checks.assign(passed=checks["status"] == OK).groupby("model", sort=False)
     yield Table(
@@ -392,14 +408,15 @@ def _posterior_exhibits(results: Results) -> Exhibits:
             "divergences": ("Divergences", ","),
         },
     )
-    if len(results.trade_offs):
+    if len(pairs := results.trade_offs):
+        pairs = pairs.assign(model=pairs["model"].map(names)).dropna(subset="model")
         yield Table(
             "trade-offs",
             "Trade-offs between parameters",
             "The correlation of two values within one fit's draws, on their fitting scales. It "
             "says what the data cannot tell apart, and not how people differ. These are each "
             "model's strongest, and trade_offs.csv has the rest.",
-            results.trade_offs.groupby("model").head(_MOST_TRADE_OFFS),
+            pairs.groupby("model").head(_MOST_TRADE_OFFS),
             {
                 **texts("model", "parameter"),
                 "other": ("With", TEXT),
@@ -410,9 +427,12 @@ def _posterior_exhibits(results: Results) -> Exhibits:
             },
         )
     estimates = results.posterior_parameters
+    estimates = (estimates if len(estimates) else results.shrunken_parameters).dropna(
+        subset="estimate"
+    )
     yield from _interval_charts(
-        (estimates if len(estimates) else results.shrunken_parameters).dropna(subset="estimate"),
-        list(results.manifest.models),
+        estimates.assign(model=estimates["model"].map(names)).dropna(subset="model"),
+        list(names.values()),
         "posteriors",
         "Each fit's posterior median and interval",
     )

@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,14 +26,17 @@ from catmodel._experiment.designs.assignment import assign
 from catmodel._experiment.designs.loading import load_design
 from catmodel._experiment.designs.presentation import WIDTH, viewing_of
 from catmodel._experiment.designs.sequences import Course, ScheduledTrial
-from catmodel._experiment.designs.steps import Step, TextBox, steps_taken
+from catmodel._experiment.designs.steps import Step, steps_taken
 from catmodel._experiment.designs.timeline import KeyCheck, KeyChecks, Timeline
+from catmodel._experiment.lab.player import Sheet
 from catmodel._experiment.screens.layout import Button, buttons_of
 from catmodel._experiment.screens.scenes import Scenes
 from catmodel._experiment.screens.showable import check_screens
+from catmodel._experiment.sessions.agenda import instructions_on
 from tests.warm_start import Forked, start_parent
 
 PATIENCE_SECONDS = 90
+BACK_BUTTON, ONWARD_BUTTON = (-0.515, -0.425), (0.515, -0.425)
 _KEYSYMS = {
     " ": "space",
     "=": "equal",
@@ -220,18 +222,26 @@ class Participant:
         viewing = viewing_of(self.design.monitor, desk.width / desk.height)
         self.scenes = Scenes(self.design, self.assignment, font, desk.height, viewing)
         self.course = Course(self.design, 0, self.assignment, day)
-        self._key_checks = KeyChecks()
+        self._key_checks, self._clicked = KeyChecks(), dict[tuple[float, float], float]()
 
     def see(self, step: Step, responses: Mapping[str, str] | None = None) -> None:
-        scene = self.scenes.of(step, responses or {})
-        expected = np.asarray(self.scenes.as_image(scene)).astype(int)
-        self.desk.wait_until(
-            lambda: all(
+        """A page may have the button that goes back."""
+        steps = [step]
+        if step.name == pages.PAGE and step.ends_on_response:
+            steps.append(pages.with_turning(step, self.design.text, can_go_back=True))
+        self.see_one_of(steps, responses)
+
+    def see_one_of(self, steps: list[Step], responses: Mapping[str, str] | None = None) -> None:
+        scenes = (self.scenes.of(step, responses or {}) for step in steps)
+        images = [np.asarray(self.scenes.as_image(scene)).astype(int) for scene in scenes]
+
+        def shows(expected: NDArray[np.int_]) -> bool:
+            return all(
                 np.abs(self.desk.screen[::every, ::every] - expected[::every, ::every]).max() <= 1
                 for every in (7, 1)
-            ),
-            pause=0.006,
-        )
+            )
+
+        self.desk.wait_until(lambda: any(map(shows, images)), pause=0.006)
         self.desk.wait_until_listening()
 
     def see_page(self, text: str) -> None:
@@ -245,9 +255,13 @@ class Participant:
             self.see_page(text)
             self.desk.key("space")
 
+    @property
+    def instructions(self) -> list[str]:
+        return instructions_on(self.design, self.day)
+
     def settle_in(self, *, resumed: bool = False) -> None:
         """The instructions and the key check."""
-        self.read(*[self.design.text.resumed] * resumed, *self.design.text.instructions)
+        self.read(*[self.design.text.resumed] * resumed, *self.instructions)
         self._key_checks = KeyChecks()
         self.check_keys()
 
@@ -257,27 +271,41 @@ class Participant:
         for step in earlier:
             self.see(step)
             self.desk.key("space")
-        self.pick(asking, option, by_mouse=by_mouse)
+        self.see(asking)
+        self.choose_in(asking, option, by_mouse=by_mouse)
 
-    def item(self, name: str, typed: str = "") -> Step:
-        """A form's, with this in any text box."""
-        forms = self.design.forms
-        [step] = [pages.item_step(f, item) for f in forms for item in f.items if item.name == name]
-        shows = (replace(it, typed=typed) if isinstance(it, TextBox) else it for it in step.shows)
-        return replace(step, shows=tuple(shows))
-
-    def pick(self, step: Step, option: str, *, by_mouse: bool = False) -> None:
-        """In a form, which takes an early click for the second of a double click."""
-        self.see(step)
-        if by_mouse:
-            time.sleep(0.51)
-        self.choose_in(step, option, by_mouse=by_mouse)
-
-    def fill_in(self, name: str, keys: str) -> None:
-        self.see(self.item(name))
+    def see_item(self, name: str, answer: str = "", fault: str | None = None) -> Step:
+        """A form's, with this answer so far."""
+        [(form, item)] = [(f, it) for f in self.design.forms for it in f.items if it.name == name]
+        sheets = (Sheet(form, item, self.design.text, it, answer, fault) for it in (False, True))
+        self.see_one_of(steps := [sheet.step() for sheet in sheets])
         time.sleep(0.09)  # at first, keys count as the last screen's
         self.desk.wait_until_listening()
+        return steps[0]
+
+    def pick(self, name: str, option: str, *, by_mouse: bool = False) -> None:
+        """Choose in a form, and confirm."""
+        self.choose_in(self.see_item(name), option, by_mouse=by_mouse)
+        self.see_item(name, option)
+        if by_mouse:
+            self.click(*ONWARD_BUTTON)
+        else:
+            self.desk.key("Return")
+
+    def fill_in(self, name: str, keys: str) -> None:
+        self.see_item(name)
         self.desk.type(keys)
+
+    def enter_anew(self) -> None:
+        """Press Enter, too late to make a double press."""
+        time.sleep(0.75)
+        self.desk.key("Return")
+
+    def click(self, x: float, y: float) -> None:
+        """Too late to make a double click."""
+        time.sleep(max(self._clicked.get((x, y), 0) + 0.55 - time.monotonic(), 0))
+        self.desk.click(x, y)
+        self._clicked = {(x, y): time.monotonic()}
 
     def due_key_checks(self) -> list[KeyCheck]:
         """List those of the current phase that are new."""
@@ -322,7 +350,7 @@ class Participant:
         if button.option.key and not by_mouse:
             self.desk.key(button.option.key)
         else:
-            self.desk.click(button.x, button.y)
+            self.click(button.x, button.y)
 
     def do_trial(self, responses: Mapping[str, str] | None = None) -> None:
         """By default, answer correctly. "" lets the deadline pass."""

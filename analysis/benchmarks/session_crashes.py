@@ -130,15 +130,17 @@ class Volunteer(Participant):
             items = [item for item in form.items if item.name not in self._stored_items]
             self._read("page", *form.instructions * bool(items))
             for item in items:
-                self.see(step := self.item(item.name))
+                self.see_item(item.name)
                 kinds = {"scale": item.scale, "options": item.options, "number": item.range}
                 self._dwell(f"form ({next(filter(kinds.get, kinds), 'text')})", 0.3)
                 answer = self._chance.choice(item.options or ["18", "41", "77"])
                 self.answers[item.name] = answer
                 if item.options:
-                    self.choose_in(step, answer)
+                    self.pick(item.name, answer)
                 else:
                     self.desk.type(f"{answer}\n")
+                if not (item.options or item.range):
+                    self.enter_anew()
                 self._answered.add(item.name)
 
     def _trials(self) -> None:
@@ -146,7 +148,7 @@ class Volunteer(Participant):
         while self.course.current:
             phase = self.trial.phase
             if is_first:
-                self._read("page", *self.design.text.instructions, *story * (not self._n_done))
+                self._read("page", *self.instructions, *story * (not self._n_done))
                 self._check_keys()
             self._read("page", *phase.instructions)
             self._check_keys()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pytest
 from playwright.sync_api import Browser, BrowserContext, Error, Page, sync_playwright
 
 from catmodel._experiment.designs.assignment import assign
@@ -26,6 +27,7 @@ from tests.check import BROWSERS
 from tests.lab_designs import claim
 
 ROBOT = (Path(__file__).parent / "robot.js").read_text(encoding="utf-8")
+AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # A spare renderer and the address bar's own pages would triple the cost of each new context. This
 # list takes the place of Playwright's, so its later lines repeat those that matter here.
@@ -88,6 +90,28 @@ def awaits(page: Page, *states: str) -> str:
             if found := page.evaluate(_WATCHING, selector):
                 return str(found)
     raise TimeoutError(f"It never waited for {states}, and shows: {page.inner_text('body')}")
+
+
+def tap(page: Page, selector: str) -> None:
+    """Tap or click, too late after the last time to make a double tap."""
+    page.wait_for_timeout(510)
+    has_touch = page.evaluate("navigator.maxTouchPoints > 0")
+    (page.tap if has_touch else page.click)(selector)
+
+
+def serious_faults(page: Page) -> list[str]:
+    """What axe-core finds that would keep someone with a disability from using the page."""
+    if not AXE.exists():
+        pytest.skip("axe-core is not installed. Run npm ci.")
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE.read_text(encoding="utf-8"))
+    report = page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })")
+    return [
+        f"{fault['id']}: {node['html']} {node['failureSummary']}"
+        for fault in report["violations"]
+        for node in fault["nodes"]
+        if fault["impact"] in ("serious", "critical")
+    ]
 
 
 def learner(seed: int, design: str | Path, slot: int) -> Responder:

@@ -31,7 +31,7 @@ addEventListener("DOMContentLoaded", () => new MutationObserver(() => {
   const { task, waits } = document.body.dataset;
   if (task === undefined) return;
   const finished = Number(localStorage.finished ?? 0);
-  if (Number(task) < finished && ["choice", "typing"].includes(waits)) localStorage.again = task;
+  if (Number(task) < finished && ["choice", "form"].includes(waits)) localStorage.again = task;
   const hasVerdict = document.querySelector(".shown.right, .shown.wrong") !== null;
   const done = Number(task) + (hasVerdict && window.asked === task);
   if (waits === "choice") window.asked = task;

@@ -21,10 +21,11 @@ function startRobot({ script, isHurried, thinking }) {
     addEventListener("DOMContentLoaded", () => (document.body.style.opacity = 0));
   }
 
-  function send(target, event, after = 0) {
-    if (isHurried) Object.defineProperty(event, "timeStamp", { value: (clock += after) });
+  function send(target, event) {
+    if (isHurried) Object.defineProperty(event, "timeStamp", { value: clock });
     target.dispatchEvent(event);
   }
+  const click = (button) => send(button, new MouseEvent("click", { bubbles: true }));
   const codes = { space: [" ", "Space"], return: ["Enter", "Enter"] };
   function press(name) {
     const [key, code] = codes[name] ?? [name, /\d/.test(name) ? `Digit${name}` : `Key${name}`];
@@ -35,20 +36,24 @@ function startRobot({ script, isHurried, thinking }) {
   function act() {
     const { waits, keys, task: now } = document.body.dataset;
     if (now !== task) [task, nAnswered] = [now, 0];
-    if (["page", "card", "blind spot"].includes(waits)) press("space");
-    if (waits === "key") press(keys);
-    if (waits === "typing") {
-      const box = document.querySelector(".shown input, .shown textarea");
-      box.value = box.matches("input") ? "30" : "by eye";
-      press("return");
+    const onward = document.querySelector(".shown .next_item");
+    if (waits === "form") {
+      const control = document.querySelector(".shown input, .shown textarea");
+      if (control.type === "radio") control.click();
+      else control.value = control.matches("input") ? "30" : "by eye";
+      control.dispatchEvent(new Event("input", { bubbles: true }));
     }
+    if (waits === "form" || document.querySelector(".shown.long .next_item")) click(onward);
+    else if (["page", "card", "blind spot"].includes(waits)) press("space");
+    if (waits === "key") press(keys);
     if (waits === "choice") {
       const option = script[task]?.[nAnswered++] ?? 0;
       const key = keys.split(",")[option];
       const button = document.querySelector(`.shown [data-option="${option}"]`);
       if (key) press(key);
-      else if (button.closest(".page")) send(button, new MouseEvent("click", { bubbles: true }), 600);
-      else send(button, new PointerEvent("pointerdown", { bubbles: true }));
+      else if (button.closest(".page")) click(button);
+      // Never twice at one spot, which would be a double tap.
+      else send(button, new PointerEvent("pointerdown", { bubbles: true, clientX: 50 * turn }));
     }
   }
   addEventListener("DOMContentLoaded", () => {

@@ -52,12 +52,15 @@ def result_of(task: Json, choose: Chooser = first_option) -> Json:
             if option is not None:
                 by = "pointer" if choice["by_mouse"] else "key"
                 responses.append({"step": index, "option": option, "rt": 0.4, "by": by})
-    typing = task.get("typing")
+    typed = ""
+    if item := task.get("item"):
+        typed = f"{item['range'][0]:g}" if item["range"] else "by eye"
+        typed = item["options"][0]["name"] if item["options"] else typed
     return {
         "number": task["number"],
         "shown": shown,
         "responses": responses,
-        "typed": (f"{typing['range'][0]:g}" if typing["range"] else "by eye") if typing else "",
+        "typed": typed,
         "origin": time.time() - onset,
         "circumstances": CIRCUMSTANCES,
         "calibration": None,

@@ -21,10 +21,12 @@ from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.displays.ready_made import SCRIPT, scaled_photo, size_of_photo
 from catmodel._experiment.designs.drawings import Json, css_colour, direction_of, paragraphs
 from catmodel._experiment.designs.online import Online, OnlineWording
-from catmodel._experiment.designs.pages import LONGEST_ANSWER, Consent, Form
+from catmodel._experiment.designs.pages import LONGEST_ANSWER, Consent, Form, Item
 from catmodel._experiment.designs.presentation import (
     Assignment,
+    FormWording,
     Placement,
+    Wording,
     fill,
     usual_wording,
     viewing_of,
@@ -42,7 +44,6 @@ from catmodel._experiment.designs.steps import (
     Mask,
     Picture,
     Step,
-    TextBox,
     When,
     Words,
     event_name,
@@ -54,7 +55,6 @@ from catmodel._experiment.screens.layout import (
     STIMULUS_Y,
     Button,
     Place,
-    anchor_places,
     buttons_of,
     place_of,
 )
@@ -136,7 +136,7 @@ def _tone(frequency: float) -> bytes:
 def _lab_wording() -> dict[str, str]:
     fields = Consent.model_fields | Form.model_fields
     in_forms = {key: fields[key].default for key in ("declined", *_HINTS)}
-    return {**usual_wording(), **in_forms}
+    return {**usual_wording(), **dict(FormWording()), **in_forms}
 
 
 def _words_online(online: Online, key: str, in_the_lab: str) -> str:
@@ -264,7 +264,6 @@ class _Encoder:
             "keys": [option.key for option in choice.options],
             "sounds": [for_event(self.sounds, event) or None for event in events],
             "by_mouse": choice.by_mouse or self.is_touch,
-            "optional": choice.optional,
         }
 
     def _question(self, name: str) -> int:
@@ -290,8 +289,6 @@ class _Encoder:
                 yield self._words(element, step)
             case Buttons():
                 yield self._buttons(element, step)
-            case TextBox():
-                yield {"kind": "text box", "lines": element.n_lines}
 
     def _picture(self, picture: Picture) -> int:
         return self._pictures.setdefault(picture, len(self._pictures))
@@ -313,12 +310,11 @@ class _Encoder:
     def _buttons(self, element: Buttons, step: Step) -> Json:
         choice = element.choice
         buttons = buttons_of(choice, step)
-        anchors = anchor_places(choice.anchors if element.only is None else (), buttons)
         return {
             "kind": "buttons",
             "arranged": choice.arranged,
             "by_mouse": choice.by_mouse or self.is_touch,
-            "anchors": [_placed(*anchor) for anchor in anchors],
+            "anchors": list(map(paragraphs, choice.anchors)),
             "buttons": [
                 _button(at, button, choice)
                 for at, button in enumerate(buttons)
@@ -378,6 +374,8 @@ class Materials:
         in_degrees = [display for spec in specs for display in _displays_in_degrees(spec)]
         needs_room = needs_keyboard or bool(in_degrees)
         text = dict(self._online.text) | {"next_page": specs[0].text.next_page}
+        text["back"] = specs[0].text.back
+        text["next_item"] = _words_online(self._online, "next_item", specs[0].text.next_item)
         return {
             "text": {key: paragraphs(words) for key, words in text.items()},
             "colours": _colours(specs[0]),
@@ -418,9 +416,7 @@ class Materials:
                 }
                 further = {"progress": self._progress(visit, subject)}
             case FormItem(form=form, item=item):
-                steps = [pages.item_step(self._for_touch(form) if visit.is_touch else form, item)]
-                rules = {"range": item.range, "required": item.required, "longest": LONGEST_ANSWER}
-                further = {} if item.options else {"typing": rules}
+                steps, further = [], {"item": self._item(form, item, store.design.text)}
             case Step():
                 steps = [subject]
             case None:
@@ -447,9 +443,26 @@ class Materials:
         number = visit.tasks.pending[0].number
         return {"number": number, "pages": [], "steps": [], "drawings": [], "ending": ending}
 
-    def _for_touch(self, form: Form) -> Form:
+    def _item(self, form: Form, item: Item, wording: Wording) -> Json:
         hints = {key: _words_online(self._online, key, getattr(form, key)) for key in _HINTS}
-        return form.model_copy(update=hints)
+        return {
+            "at": form.items.index(item),
+            "is_last": item == form.items[-1],
+            "prompt": paragraphs(item.prompt),
+            "hint": paragraphs(form.model_copy(update=hints).hint(item)),
+            "options": [
+                {"name": option.name, "label": paragraphs(option.label), "key": option.key}
+                for option in (item.choice.options if item.choice else ())
+            ],
+            "is_scale": bool(item.scale),
+            "anchors": list(map(paragraphs, item.anchors)),
+            "range": item.range,
+            "required": item.required,
+            "longest": LONGEST_ANSWER,
+            "refusals": {
+                key: paragraphs(item.with_limits(getattr(wording, key))) for key in pages.REFUSALS
+            },
+        }
 
     def _ending(self, visit: Visit, their_id: str) -> Json:
         assert visit.is_complete

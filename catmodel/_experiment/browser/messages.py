@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from catmodel._experiment.designs.pages import LONGEST_ANSWER, Item, is_typable
+from catmodel._experiment.designs.pages import Form, Item, is_typable
 from catmodel._experiment.designs.steps import Choice, Option, Step, steps_taken
 from catmodel._experiment.designs.timeline import Timeline
 from catmodel._experiment.sessions.store import TrialCells, button_name
@@ -82,8 +82,8 @@ class ShownStep(_Message):
 
 class GivenResponse(_Message):
     step: _Count
-    # Its index among the options. None passes over a form's item.
-    option: _Count | None
+    # Its index among the options.
+    option: _Count
     rt: _Seconds
     by: Literal["key", "pointer", "touch"]
 
@@ -107,7 +107,9 @@ class TaskResult(_Message):
     number: _Count
     shown: list[ShownStep]
     responses: list[GivenResponse]
-    typed: str = Field(max_length=LONGEST_ANSWER)
+    # The answer to a form's item, and new answers to its earlier items, by their indices.
+    typed: str
+    revised: list[tuple[_Count, str]] = Field(default_factory=list)
     # The date from which onsets count.
     origin: _Date
     circumstances: Circumstances
@@ -151,33 +153,36 @@ def cells_in(timeline: Timeline, result: TaskResult, now: float, *, is_touch: bo
         cells.end_question(question)
         cells.note_lapses(question, paused=paused, dropped_frames=dropped_frames)
         dropped_frames, paused = 0, False
-    _require(not (shown or given or result.typed))
+    _require(not (shown or given or result.typed or result.revised))
     cells.note_lapses(None, paused=paused, dropped_frames=dropped_frames)
     cells.note(result.circumstances.model_dump(exclude={"paused"}, exclude_none=True))
     return cells
 
 
 def chosen_in(step: Step, result: TaskResult) -> str:
-    """Return the answer to consent, or to an item with options."""
+    """Return the answer to consent."""
     assert step.choice is not None
     _require(len(result.responses) == 1 and not result.typed)
-    if result.responses[0].option is None and step.choice.optional:
-        return ""
     return _chosen(step.choice, result.responses[0])[0].name
 
 
-def typed_in(item: Item, result: TaskResult) -> str:
-    spaced = (" " if character.isspace() else character for character in result.typed)
-    typed = "".join(filter(is_typable, spaced)).strip()
-    _require(item.accepts(typed) and not result.responses)
-    return typed
+def answers_in(form: Form, item: Item, result: TaskResult) -> dict[str, str]:
+    """Return the answer to this item, and to the earlier ones that have changed."""
+    here, answers = form.items.index(item), {}
+    _require(not result.responses and all(at < here for at, _ in result.revised))
+    for at, typed in [*result.revised, (here, result.typed)]:
+        asked = form.items[at]
+        answer = typed if asked.options else "".join(filter(is_typable, typed)).strip()
+        _require(asked.fault(answer) is None)
+        answers[asked.name] = asked.stored(answer)
+    return answers
 
 
 def _chosen(
     choice: Choice, response: GivenResponse, *, is_touch: bool = False
 ) -> tuple[Option, str]:
     """Return the option, and the name of its key or button."""
-    if response.option is None or response.option >= len(choice.options):
+    if response.option >= len(choice.options):
         raise RefusedError("invalid")
     option = choice.options[response.option]
     _require(bool(option.key) if response.by == "key" else choice.by_mouse or is_touch)

@@ -21,9 +21,9 @@ from catmodel._experiment.browser.messages import (
     RefusedError,
     TaskResult,
     Upload,
+    answers_in,
     cells_in,
     chosen_in,
-    typed_in,
 )
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.sequences import ScheduledTrial
@@ -198,9 +198,8 @@ class Visit:
         match task.subject:
             case Step() as asking:
                 return partial(self._consent, chosen_in(asking, result) == pages.AGREE, enrol)
-            case FormItem(item=item, step=step):
-                answer = chosen_in(step, result) if step.choice else typed_in(item, result)
-                return partial(self._answer, item.name, answer)
+            case FormItem(form=form, item=item):
+                return partial(self._answer, answers_in(form, item, result))
             case ScheduledTrial() as trial:
                 cells = cells_in(self.store.timeline(trial), result, now, is_touch=self.is_touch)
                 return partial(self._add, cells, result.calibration)
@@ -211,9 +210,10 @@ class Visit:
         if agrees:
             self._begin(enrol, consents=True)
 
-    def _answer(self, item: str, answer: str) -> None:
+    def _answer(self, answers: dict[str, str]) -> None:
         self.store.take_up()
-        self.store.answer(item, answer)
+        for item, answer in answers.items():
+            self.store.answer(item, answer)
         self.tasks.finish_first()
 
     def _add(self, cells: TrialCells, measured: CardCalibration | None) -> None:

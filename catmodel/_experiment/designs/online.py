@@ -33,7 +33,9 @@ class OnlineWording(Document):
     )
     tap: Plain = "Tap the screen to continue."
     next_item: Plain = "Continue"
-    # On a touch screen, in place of a form's own, which speak of the Enter key.
+    clear: Plain = "Clear my answer"
+    progress: Plain = "Progress"
+    # In place of a form's own, which speak of the Enter key.
     typing_hint: Plain = "Type your answer."
     number_hint: Annotated[str, offering("low", "high")] = "Type a number from {low} to {high}."
     skip_hint: Plain = "You may leave this out."

@@ -5,12 +5,16 @@ docs/reference/forms.md describes them.
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from catmodel._data.table import Range
+from catmodel._experiment.designs.drawings import direction_of
 from catmodel._experiment.designs.presentation import (
     Days,
     Placement,
@@ -25,16 +29,18 @@ from catmodel._io.documents import Document, OneOrMany
 
 AGREE = "agree"
 PAGE = "page"
+# The options that turn a page.
+BACK, ONWARD = "back", "onward"
 
 # The participants' table has these before the items.
 PARTICIPANT_COLUMNS = ["participant", "condition", "simulated", "consented"]
-LONGEST_ANSWER = 500
-# Invisible, but part of how Persian and Indian scripts are spelt.
-_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+LONGEST_ANSWER = 5000
+# Why an answer can be refused. Each is also the key of its wording.
+REFUSALS = ("no_answer", "not_a_number", "out_of_range", "too_long")
 
 
 def is_typable(character: str) -> bool:
-    return character.isprintable() or character in _JOINERS
+    return character in "\n\t" or unicodedata.category(character) not in ("Cc", "Cs")
 
 
 class Consent(Document):
@@ -61,13 +67,47 @@ class Item(WithScale):
             raise ValueError("Every option needs words of its own.")
         return self
 
-    def accepts(self, typed: str) -> bool:
-        if not typed:
-            return not self.required
+    def fault(self, answer: str) -> str | None:
+        """Name the refusal that this answer gets. player/forms.js has the same rules."""
+        if not answer:
+            return "no_answer" if self.required else None
+        if self.options:
+            return None if answer in self.options else "no_answer"
+        if len(answer) > LONGEST_ANSWER:
+            return "too_long"
         if self.range is None:
-            return True
-        is_number = re.fullmatch(r"-?\d+([.,]\d+)?", typed)
-        return bool(is_number) and self.range[0] <= float(typed.replace(",", ".")) <= self.range[1]
+            return None
+        if not re.fullmatch(r"[-+]?([0-9]+|[0-9]*[.,][0-9]+)", answer):
+            return "not_a_number"
+        low, high = self.range
+        # 10,000 and 10.000 are each ten in some countries, and ten thousand in others.
+        may_be_thousands = re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", answer)
+        if may_be_thousands and ("," in answer or low <= float(answer.replace(".", "")) <= high):
+            return "not_a_number"
+        return None if low <= float(self.stored(answer)) <= high else "out_of_range"
+
+    def stored(self, answer: str) -> str:
+        """Write a number so that any program reads it as one."""
+        return answer.replace(",", ".").removeprefix("+") if self.range else answer
+
+    def with_limits(self, template: str) -> str:
+        low, high = (np.format_float_positional(end, trim="-") for end in self.range or (0, 0))
+        if direction_of(template):  # or a minus sign would follow its number
+            low, high = (f"\N{LEFT-TO-RIGHT MARK}{end}" for end in (low, high))
+        return fill(template, {"low": low, "high": high, "most": LONGEST_ANSWER})
+
+    @property
+    def choice(self) -> Choice | None:
+        if not self.options:
+            return None
+        options = _numbered(self.options, self.options)
+        if self.scale:
+            # A key that is not the point's own number would mislead.
+            points = self.options
+            has_keys = all(len(point) == 1 for point in points)
+            options = tuple(Option(it, it, it, it) if has_keys else Option(it, it) for it in points)
+        arranged = "scale" if self.scale else "list"
+        return Choice(self.name, options, True, arranged, tuple(self.anchors))
 
 
 class Form(Document):
@@ -81,6 +121,11 @@ class Form(Document):
     number_hint: Annotated[str, offering("low", "high")] = (
         "Type a number from {low} to {high}, then press Enter."
     )
+
+    def hint(self, item: Item) -> str:
+        how = item.with_limits(self.number_hint) if item.range else self.typing_hint
+        lines = [] if item.options else [how]
+        return "\n".join(lines if item.required else [*lines, self.skip_hint])
 
 
 def page(text: str, wording: Wording) -> Step:
@@ -109,23 +154,27 @@ def consent_steps(consent: Consent, wording: Wording) -> list[Step]:
     return [*(page(text, wording) for text in earlier), asking]
 
 
-def item_step(form: Form, item: Item) -> Step:
-    prompt, skip = Words(item.prompt, "item"), [] if item.required else [form.skip_hint]
-    if not item.options:
-        low, high = (f"{end:g}" for end in item.range or (0, 0))
-        how = fill(form.number_hint, {"low": low, "high": high}) if item.range else form.typing_hint
-        hint = Words("\n".join([how, *skip]), "hint")
-        return Step(PAGE, (prompt, TextBox(n_lines=1 if item.range else 8), hint))
-    options = _numbered(item.options, item.options)
-    if item.scale:
-        # A key that is not the point's own number would mislead.
-        points = item.options
-        has_keys = all(len(point) == 1 for point in points)
-        options = tuple(Option(it, it, it, it) if has_keys else Option(it, it) for it in points)
-    arranged = "scale" if item.scale else "list"
-    choice = Choice(item.name, options, True, arranged, tuple(item.anchors), not item.required)
-    hints = [Words(text, "hint") for text in skip]
-    return Step(PAGE, (prompt, Buttons(choice), *hints), choice=choice, ends_on_response=True)
+def item_step(form: Form, item: Item, answer: str = "", remark: Words | None = None) -> Step:
+    """A `remark` takes the place of the hint."""
+    choice = item.choice
+    control = Buttons(choice, chosen=answer) if choice else TextBox(answer, 1 if item.range else 8)
+    shows = Words(item.prompt, "item"), control, remark or Words(form.hint(item), "hint")
+    return Step(PAGE, shows, choice=choice)
+
+
+def turning(step: Step, wording: Wording, *, can_go_back: bool) -> Choice:
+    """Make the buttons at the foot of a page or an item, in the lab."""
+    names, options = {"left": "←", "return": "Enter"} | wording.key_names, []
+    if can_go_back:
+        options.append(Option(BACK, wording.back, "left", names["left"]))
+    if not step.ends_on_response:
+        options.append(Option(ONWARD, wording.next_item, "return", names["return"]))
+    return Choice("turning", tuple(options), by_mouse=True, arranged="foot")
+
+
+def with_turning(step: Step, wording: Wording, *, can_go_back: bool) -> Step:
+    buttons = Buttons(turning(step, wording, can_go_back=can_go_back))
+    return replace(step, shows=(*step.shows, buttons))
 
 
 def _numbered(names: Sequence[str], labels: Sequence[str]) -> tuple[Option, ...]:

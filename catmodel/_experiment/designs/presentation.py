@@ -208,7 +208,23 @@ class Timing(Document):
     closing: Seconds
 
 
-class Wording(Document):
+class FormWording(Document):
+    """The buttons and replies of pages and forms."""
+
+    back: Plain = "Back"
+    next_item: Plain = "Continue"
+    no_answer: Plain = "Please answer this question."
+    not_a_number: Plain = "Please type only a number, with no commas or spaces: 2500 or 2.5."
+    out_of_range: Annotated[str, offering("low", "high")] = (
+        "That number is not between {low} and {high}."
+    )
+    too_long: Annotated[str, offering("most")] = "There is room for only {most} characters."
+    # Only the lab needs these two.
+    confirm_choice: Plain = "Press Enter to confirm, or Backspace to clear."
+    confirm_text: Plain = "Press Enter again if you have finished, or go on typing."
+
+
+class Wording(FormWording):
     instructions: OneOrMany[Plain]
     next_page: Plain
     key_check: _KeyCheck

@@ -50,11 +50,9 @@ class Choice:
     # From left to right, or from the top.
     options: tuple[Option, ...]
     by_mouse: bool
-    # "row", "scale" or "list".
+    # "row", "scale" or "list", or "foot" for the buttons that turn a page.
     arranged: str = "row"
     anchors: tuple[str, ...] = ()
-    # Whether Enter passes over it.
-    optional: bool = False
     # Whether the options change places from trial to trial.
     is_shuffled: bool = False
 
@@ -98,6 +96,8 @@ class Words:
 class Buttons:
     choice: Choice
     only: str | None = None
+    # The option that is marked, until it is confirmed.
+    chosen: str | None = None
 
 
 @dataclass(frozen=True)

@@ -10,17 +10,18 @@ from catmodel._engine.through_design import play_design
 from catmodel._engine.variant import Variant
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.displays.ready_made import SCRIPT
-from catmodel._experiment.designs.pages import LONGEST_ANSWER, is_typable
-from catmodel._experiment.designs.presentation import PUNCTUATION
+from catmodel._experiment.designs.pages import BACK, LONGEST_ANSWER, ONWARD, Form, Item, is_typable
+from catmodel._experiment.designs.presentation import PUNCTUATION, Wording
 from catmodel._experiment.designs.sequences import ScheduledTrial
 from catmodel._experiment.designs.spec import Design, display_of
 from catmodel._experiment.designs.steps import (
     RESPONSE,
+    Buttons,
     Choice,
     Option,
     Picture,
     Step,
-    TextBox,
+    Words,
     event_name,
     steps_taken,
 )
@@ -47,12 +48,12 @@ from catmodel._experiment.sessions.scripting import (
 )
 from catmodel._experiment.sessions.store import SessionStore, TrialCells, button_name
 
-_DOUBLE_CLICK_SECONDS = 0.5
+# So that a double Enter neither passes over the next item nor ends an answer.
+_DOUBLE_ENTER_SECONDS = 0.7
 # Screens are drawn this long before they are due.
 _FRAMES_TO_DRAW = 2
 # Some keyboards need one of these held down for punctuation.
 _HELD = ("shift", "alt", "option", "ctrl")
-_SKIPPED = Option("", "")
 # By phase, position in the phase, and question.
 ModelResponses = Mapping[tuple[str, int, str], str]
 _SECONDS_TO_READ_BAD_NEWS = 5
@@ -67,6 +68,62 @@ class Selection:
     rt: float | None
 
 
+@dataclass
+class Sheet:
+    """A form's item, with its answer so far."""
+
+    form: Form
+    item: Item
+    wording: Wording
+    can_go_back: bool
+    answer: str = ""
+    # The key of the wording that says why the answer was refused.
+    fault: str | None = None
+
+    @property
+    def options(self) -> Sequence[Option]:
+        return self.item.choice.options if self.item.choice else ()
+
+    def step(self) -> Step:
+        remark = None
+        if self.fault:
+            reason = self.item.with_limits(getattr(self.wording, self.fault))
+            remark = Words(reason, "hint", "wrong")
+        elif self.answer and self.options:
+            remark = Words(self.wording.confirm_choice, "hint")
+        elif self.answer.endswith("\n"):
+            remark = Words(self.wording.confirm_text, "hint")
+        step = pages.item_step(self.form, self.item, self.answer, remark)
+        return pages.with_turning(step, self.wording, can_go_back=self.can_go_back)
+
+    def choose(self, answer: str) -> None:
+        self.answer, self.fault = answer, None
+
+    def type(self, characters: str) -> None:
+        for character in characters:
+            if character == BACKSPACE:
+                self.choose("" if self.options else self.answer[:-1])
+            elif len(self.answer) >= LONGEST_ANSWER:
+                self.fault = "too_long"
+            elif is_typable(character) and character != "\n" and not self.options:
+                self.choose((self.answer + character).lstrip())
+
+    def enter(self, *, is_double: bool) -> bool:
+        """Tell whether Enter confirms the answer. In free text, it first begins a new line."""
+        is_text = not (self.options or self.item.range)
+        if is_text and self.answer and (is_double or not self.answer.endswith("\n")):
+            self.choose(f"{self.answer}\n")
+            return False
+        return bool(self.answer or not is_double) and self.confirm()
+
+    def confirm(self) -> bool:
+        self.fault = self.item.fault(self.answer if self.options else self.answer.strip())
+        return self.fault is None
+
+    def stored(self) -> str:
+        return self.answer if self.options else self.item.stored(self.answer.strip())
+
+
 class Person:
     """Each method follows the flip of the step that it is given."""
 
@@ -76,15 +133,21 @@ class Person:
         self._codes: dict[str, int] = {}
         self._selection: Selection | None = None
 
-    def turn_page(self, step: Step) -> None:
-        """Wait for the space bar, or for a click if the mouse is in use."""
+    def turn_page(self, step: Step) -> str | None:
+        """Wait for the space bar, or for a click if the mouse is in use.
 
-        def turns_page(event: Event | None) -> bool:
-            if isinstance(event, Click):
-                return event.time - self.presenter.onset > _DOUBLE_CLICK_SECONDS
-            return event is not None and event.name == "space"
+        Return the option that was taken, if the page has any. A page that asks must be answered.
+        """
 
-        self.presenter.listen(turns_page, step.seconds)
+        def meaning(event: Event | None) -> str | None:
+            if event is None or event.began < self.presenter.onset:
+                return None
+            if option := self._on_page(step, event):
+                return option.name
+            is_turned = isinstance(event, Click) or event.name == "space"
+            return ONWARD if is_turned and not step.choice else None
+
+        return self.presenter.listen(meaning, step.seconds)
 
     def press(self, wanted: str) -> str | None:
         """Return PsychoPy's name for the next key, if it has this label on this keyboard."""
@@ -109,7 +172,7 @@ class Person:
         return None
 
     def begin_choice(
-        self, step: Step, trial: ScheduledTrial | None, on_selection: Callable[[Selection], None]
+        self, step: Step, trial: ScheduledTrial, on_selection: Callable[[Selection], None]
     ) -> None:
         """From this step's onset, the first response counts, whichever step it falls in."""
         presenter, choice = self.presenter, step.choice
@@ -119,13 +182,11 @@ class Person:
 
         def overhear(event: Event) -> None:
             onset = max(first_onset, presenter.resumed_at)
-            # A double click must not answer a form's next item.
-            earliest = _DOUBLE_CLICK_SECONDS if trial is None and isinstance(event, Click) else 0
             is_late = (
                 self._step.ends_on_response and event.time - presenter.onset > self._step.seconds
             )
-            is_open = event.time - onset >= earliest and not is_late and self._selection is None
-            if is_open and (option := self._chosen(choice, event)):
+            is_open = event.began >= onset and not is_late and self._selection is None
+            if is_open and (option := self._chosen(choice, self._step, event)):
                 key = option.key if isinstance(event, Press) else button_name(choice, option)
                 self._selection = Selection(option, key, event.time - onset)
                 on_selection(self._selection)
@@ -143,55 +204,61 @@ class Person:
             self.presenter.overhear = None
         return self._selection
 
-    def type_in(self, step: Step, accepts: Callable[[str], bool]) -> str:
-        presenter, characters, typed = self.presenter, self._inputs.characters, ""
-        presenter.window.allow_dead_keys()
-        self._let_window_hear()  # the key that ended the last screen
+    def fill_in(self, sheet: Sheet) -> bool:
+        """Return True once its answer is confirmed, and False to go back."""
+        presenter, characters = self.presenter, self._inputs.characters
+        if not sheet.item.options:
+            presenter.window.allow_dead_keys()
+            self._let_window_hear()  # the key that ended the last screen
         characters.clear()
+        step, last_enter = sheet.step(), presenter.onset
 
-        def is_finished(event: Event | None) -> bool:
-            nonlocal typed
-            is_enter = isinstance(event, Press) and event.name in ENTER
-            if is_enter:
+        def meaning(event: Event | None) -> str | None:
+            nonlocal step, last_enter
+            is_fresh = event is not None and event.began >= presenter.onset
+            option = self._on_page(step, event) if event and is_fresh else None
+            if option is None and not characters:
+                return None
+            is_turning = option is not None and option not in sheet.options
+            if is_turning:
                 self._let_window_hear()
-            if characters:
-                typed = _edited(typed, "".join(characters))
-                characters.clear()
-                shows = (
-                    replace(each, typed=typed) if isinstance(each, TextBox) else each
-                    for each in step.shows
-                )
-                presenter.change(presenter.screen_of(replace(step, shows=tuple(shows))))
-            return is_enter and accepts(typed.strip())
+            sheet.type("".join(characters))
+            characters.clear()
+            if option and not is_turning:
+                sheet.choose(option.name)
+            elif option and option.name == BACK:
+                return BACK
+            elif option and isinstance(event, Press):
+                is_double, last_enter = event.time - last_enter < _DOUBLE_ENTER_SECONDS, event.time
+                if sheet.enter(is_double=is_double):
+                    return ONWARD
+            elif option and sheet.confirm():
+                return ONWARD
+            presenter.change(presenter.screen_of(step := sheet.step()))
+            return None
 
-        presenter.listen(is_finished)
-        return typed.strip()
+        return presenter.listen(meaning) == ONWARD
 
     def _let_window_hear(self) -> None:
         elapsed = self.presenter.window.now() - self.presenter.onset
         self.presenter.listen(lambda _: None, elapsed + WINDOW_KEY_DELAY)
 
-    def _chosen(self, choice: Choice, event: Event) -> Option | None:
+    def _on_page(self, step: Step, event: Event) -> Option | None:
+        choices = (each.choice for each in step.shows if isinstance(each, Buttons))
+        return next(filter(None, (self._chosen(each, step, event) for each in choices)), None)
+
+    def _chosen(self, choice: Choice, step: Step, event: Event) -> Option | None:
         if isinstance(event, Click):
-            buttons = buttons_of(choice, self._step) if choice.by_mouse else []
+            buttons = buttons_of(choice, step) if choice.by_mouse else []
             return next((each.option for each in buttons if each.contains(event.x, event.y)), None)
-        if choice.optional and event.name in ENTER:
-            return _SKIPPED
         return next((option for option in choice.options if self._is_key(option.key, event)), None)
 
     def _is_key(self, key: str, press: Press) -> bool:
         if key in self._codes:
             return press.code == self._codes[key]
+        if key == "return":
+            return press.name in ENTER
         return bool(key) and press.name.removeprefix("num_") == key
-
-
-def _edited(text: str, characters: str) -> str:
-    for character in characters:
-        if character == BACKSPACE:
-            text = text[:-1]
-        elif is_typable(character) and len(text) < LONGEST_ANSWER:
-            text += character
-    return text.lstrip()
 
 
 def model_responses(design: Design, record: Record, variant: Variant) -> ModelResponses:
@@ -212,22 +279,21 @@ class Autopilot(Person):
         super().__init__(presenter)
         self._responses = responses
 
-    def turn_page(self, step: Step) -> None:
+    def turn_page(self, step: Step) -> str:
         self.presenter.listen(lambda _: None, 0)  # Escape and signals still stop it
+        return step.choice.options[0].name if step.choice else ONWARD
 
     def press(self, wanted: str) -> str:
         return ""
 
     def begin_choice(
-        self, step: Step, trial: ScheduledTrial | None, on_selection: Callable[[Selection], None]
+        self, step: Step, trial: ScheduledTrial, on_selection: Callable[[Selection], None]
     ) -> None:
         choice = step.choice
         assert choice is not None
-        option = choice.options[0] if choice.arranged == "row" else _SKIPPED
-        if trial:
-            name = self._responses.get((trial.phase.name, trial.position, choice.question))
-            guess = choice.options[trial.generator().integers(len(choice.options))]
-            option = next((each for each in choice.options if each.name == name), guess)
+        name = self._responses.get((trial.phase.name, trial.position, choice.question))
+        guess = choice.options[trial.generator().integers(len(choice.options))]
+        option = next((each for each in choice.options if each.name == name), guess)
         self._selection = Selection(option, option.key or button_name(choice, option), None)
         on_selection(self._selection)
 
@@ -235,8 +301,9 @@ class Autopilot(Person):
         self.turn_page(step)
         return self._selection
 
-    def type_in(self, step: Step, accepts: Callable[[str], bool]) -> str:
-        return ""
+    def fill_in(self, sheet: Sheet) -> bool:
+        self.turn_page(sheet.step())
+        return True
 
 
 class SessionPlayer:
@@ -247,6 +314,8 @@ class SessionPlayer:
         self._unfinished: Mapping[str, str] = {}
         # By response key, PsychoPy's name for the key that was pressed for it.
         self._checked_keys: dict[str, str] = {}
+        # The pages and items to which the participant can go back.
+        self._leaves: list[Step | Sheet] = []
         # The trials that were missed since the person last did anything.
         self._n_missed = 0
 
@@ -273,8 +342,9 @@ class SessionPlayer:
             raise self._store.cannot_write(error) from error
         self._end("complete")
         with suppress(Stopped):
+            self._leaves.clear()
             for step in self._agenda.debriefing():
-                self._read(step)
+                self._leaf_to(step)
             self._read(self._agenda.closing())
         return "complete"
 
@@ -282,9 +352,9 @@ class SessionPlayer:
         steps, consent = self._agenda.consent(), self._design.consent
         if not (steps and consent):
             return True
-        for step in steps[:-1]:
-            self._read(step)
-        if self._choose(steps[-1]) == pages.AGREE:
+        answers = [self._leaf_to(step) for step in steps]
+        self._leaves.clear()
+        if answers[-1] == pages.AGREE:
             self._store.consent()
             return True
         self._read(pages.notice(consent.declined, self._design.timing.closing))
@@ -298,14 +368,15 @@ class SessionPlayer:
         for entry in self._agenda.entries(store.course, is_resumed=len(store.record.sittings) > 1):
             match entry:
                 case Step():
-                    self._read(entry)
+                    self._leaf_to(entry)
                 case KeysToCheck():
                     self._check_keys(entry.checks)
                 case Rest():
-                    self._read(entry.step(store))
+                    self._leaf_to(entry.step(store))
                 case FormItem():
                     self._ask(entry)
                 case ScheduledTrial():
+                    self._leaves.clear()
                     self._trial(entry)
         if overrides(hooks, "after_session"):
             with suppress(Stopped):  # all is stored, so the session is complete
@@ -341,29 +412,39 @@ class SessionPlayer:
         self._unfinished = {}
 
     def _ask(self, entry: FormItem) -> None:
-        step = entry.step
-        if step.choice:
-            answer = self._choose(step)
-        else:
-            self._show(step)
-            answer = self._person.type_in(step, entry.item.accepts)
-        self._store.answer(entry.item.name, answer)
+        self._leaf_to(Sheet(entry.form, entry.item, self._design.text, bool(self._leaves)))
+        if entry.item == entry.form.items[-1]:
+            self._leaves.clear()
 
-    def _read(self, step: Step) -> None:
-        self._show(step)
-        self._person.turn_page(step)
+    def _leaf_to(self, leaf: Step | Sheet) -> str | None:
+        """Show it, and any earlier ones that are turned back to. Return how it was left."""
+        self._leaves.append(leaf)
+        at, way = len(self._leaves) - 1, None
+        while at < len(self._leaves):
+            if isinstance(here := self._leaves[at], Sheet):
+                way = self._fill_in(here)
+            else:
+                way = self._read(pages.with_turning(here, self._design.text, can_go_back=at > 0))
+            at += -1 if way == BACK else 1
+        return way
+
+    def _fill_in(self, sheet: Sheet) -> str:
+        self._show(sheet.step(), with_mouse=True)
+        if not self._person.fill_in(sheet):
+            return BACK
         self._presenter.take_lapses()
+        self._store.answer(sheet.item.name, sheet.stored())
+        return ONWARD
 
-    def _choose(self, step: Step) -> str:
-        self._show(step)
-        self._person.begin_choice(step, None, lambda _: None)
-        answer = self._person.await_choice(step)
-        assert answer is not None, "a form has no deadline"
-        return answer.option.name
+    def _read(self, step: Step) -> str | None:
+        self._show(step, with_mouse=step.choice is not None)
+        way = self._person.turn_page(step)
+        self._presenter.take_lapses()
+        return way
 
-    def _show(self, step: Step) -> None:
+    def _show(self, step: Step, *, with_mouse: bool = False) -> None:
         self._n_missed = 0
-        self._presenter.inputs.use_mouse(self._agenda.uses_mouse or step.choice is not None)
+        self._presenter.inputs.use_mouse(self._agenda.uses_mouse or with_mouse)
         self._presenter.show(self._presenter.screen_of(step))
 
 

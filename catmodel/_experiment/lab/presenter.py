@@ -31,6 +31,8 @@ _SECONDS_TO_HEAR = 1.0
 _T = TypeVar("_T")
 ENTER = ("return", "enter", "num_enter")
 _POLL_SECONDS = 0.0005
+# A click this soon after another, and this near it in screen heights, makes a double click.
+_DOUBLE_CLICK_SECONDS, _DOUBLE_CLICK_DISTANCE = 0.5, 0.03
 # The window hears of a key a moment after the keyboard's own queue does.
 WINDOW_KEY_DELAY = 0.08
 
@@ -69,12 +71,18 @@ class Press:
     code: int
     name: str
 
+    @property
+    def began(self) -> float:
+        return self.time
+
 
 @dataclass(frozen=True)
 class Click:
     time: float
     x: float
     y: float
+    # Earlier than its time, if it is the second half of a double click.
+    began: float
 
 
 class Inputs:
@@ -87,7 +95,7 @@ class Inputs:
         self._mouse = self._events.Mouse(visible=False, win=window.native)
         self._listens_to_mouse = False
         self._pending: deque[Press | Click] = deque()
-        self._newest_press = window.now()
+        self._newest_press, self._last_click = window.now(), Click(-math.inf, 0, 0, -math.inf)
         # The latest keys as the window names them, which is by the keyboard's real layout.
         self.typed: deque[str] = deque(maxlen=8)
         # What they would put in a text box.
@@ -136,7 +144,12 @@ class Inputs:
         if not left:
             return []
         self._mouse.clickReset()
-        return [Click(self._window.now(), *self._window.in_scene_units(*self._mouse.getPos()))]
+        now, last = self._window.now(), self._last_click
+        x, y = self._window.in_scene_units(*self._mouse.getPos())
+        is_near = math.dist((x, y), (last.x, last.y)) < _DOUBLE_CLICK_DISTANCE
+        is_double = is_near and now - last.time < _DOUBLE_CLICK_SECONDS
+        self._last_click = Click(now, x, y, last.time if is_double else now)
+        return [self._last_click]
 
     def close(self) -> None:
         if self._keyboard:

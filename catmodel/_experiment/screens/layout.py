@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from catmodel._experiment.designs.pages import BACK, ONWARD
 from catmodel._experiment.designs.steps import Choice, Option, Step, Words
 
 
@@ -19,7 +20,7 @@ class Place(NamedTuple):
 
 _PLACES = {
     "page": Place(0.04, 0.04, (1.1, 0.78)),
-    "hint": Place(-0.42, 0.028, (1.15, 0.1)),
+    "hint": Place(-0.42, 0.028, (0.8, 0.12)),
     "key check": Place(0.08, 0.04, (1.1, 0.5)),
     "consent": Place(0.1, 0.036, (1.1, 0.72)),
     "item": Place(0.36, 0.042, (1.1, 0.2)),
@@ -36,6 +37,7 @@ CAPTION_GAP = 0.07
 _IN_A_ROW, _ROW_Y = 5, -0.37
 _SCALE_Y, _FORM_SCALE_Y = -0.335, 0.02
 _LIST_TOP, _LIST_HEIGHT = 0.24, 0.6
+_FOOT_X = {BACK: -0.515, ONWARD: 0.515}
 # A mask is this many black and white squares high.
 SQUARES_HIGH = 40
 
@@ -64,6 +66,8 @@ class Button:
 
 def buttons_of(choice: Choice, step: Step) -> list[Button]:
     options, n_options = choice.options, len(choice.options)
+    if choice.arranged == "foot":
+        return [Button(option, _FOOT_X[option.name], -0.425, (0.19, 0.1)) for option in options]
     if choice.arranged == "list":
         down = min(_LIST_HEIGHT / n_options, 0.1)
         return [

@@ -67,22 +67,26 @@ class Lettering(Pen):
             )
         return image
 
-    def button(self, label: str, key: str, size: tuple[float, float]) -> Image.Image:
+    def button(
+        self, label: str, key: str, size: tuple[float, float], is_chosen: bool = False
+    ) -> Image.Image:
         """The key is drawn as a key cap, so that it is not taken for a label."""
-        image = self._frame(size)
-        words = self.text(label, 0.04, (size[0] - 0.03, (0.5 if key else 0.8) * size[1]))
+        image, pen = self._frame(size, is_chosen), self._inverted() if is_chosen else self
+        words = pen.text(label, 0.04, (size[0] - 0.03, (0.5 if key else 0.8) * size[1]))
         _paste(image, words, 0.31 if key else 0.5)
         if key:
             room = max(size[0] - 0.06, 0.04), 0.3 * size[1]
-            self._key_cap(image, key, (image.width / 2, 0.74 * image.height), room)
+            pen._key_cap(image, key, (image.width / 2, 0.74 * image.height), room)
         return image
 
-    def list_button(self, label: str, key: str, size: tuple[float, float]) -> Image.Image:
+    def list_button(
+        self, label: str, key: str, size: tuple[float, float], is_chosen: bool = False
+    ) -> Image.Image:
         """Draw a wide, low button, with its key at the left."""
-        image = self._frame(size)
-        _paste(image, self.text(label, 0.034, (size[0] - 0.2, size[1] - 0.008)), 0.5)
+        image, pen = self._frame(size, is_chosen), self._inverted() if is_chosen else self
+        _paste(image, pen.text(label, 0.034, (size[0] - 0.2, size[1] - 0.008)), 0.5)
         if key:
-            self._key_cap(image, key, (0.05 * self.unit, image.height / 2), (0.05, 0.036))
+            pen._key_cap(image, key, (0.05 * self.unit, image.height / 2), (0.05, 0.036))
         return image
 
     def text_box(self, typed: str, n_lines: int) -> Image.Image:
@@ -90,8 +94,9 @@ class Lettering(Pen):
         size, margin = 0.036, 0.025
         image = self._frame((1.0 if n_lines > 1 else 0.3, n_lines * _LINE_HEIGHT * size + margin))
         font, left = _font(self.font, round(size * self.unit)), margin * self.unit
-        lines = _wrapped(f"{typed}|", font, image.width - 2 * left)[-n_lines:]
-        for at, line in enumerate(lines):
+        parts = f"{typed}|".split("\n")[-n_lines:]
+        lines = [line for part in parts for line in _wrapped(part, font, image.width - 2 * left)]
+        for at, line in enumerate(lines[-n_lines:]):
             # The end of a line with no place to break stays in view.
             x = min(left, image.width - left - line.width)
             if line.direction == "rtl":
@@ -102,12 +107,15 @@ class Lettering(Pen):
             )
         return image
 
-    def _frame(self, size: tuple[float, float]) -> Image.Image:
+    def _inverted(self) -> "Lettering":
+        return replace(self, background=self.colour, colour=self.background)
+
+    def _frame(self, size: tuple[float, float], is_filled: bool = False) -> Image.Image:
         width, height = (round(side * self.unit) for side in size)
         image = Image.new("RGB", (width, height), self.background)
         edge, thickness = (0, 0, width - 1, height - 1), max(1, self.unit // 330)
         ImageDraw.Draw(image).rounded_rectangle(
-            edge, 0.01 * self.unit, None, self.colour, thickness
+            edge, 0.01 * self.unit, self.colour if is_filled else None, self.colour, thickness
         )
         return image
 
@@ -115,8 +123,7 @@ class Lettering(Pen):
         self, image: Image.Image, key: str, centre: tuple[float, float], room: tuple[float, float]
     ) -> None:
         """`centre` is in pixels."""
-        inverted = replace(self, background=self.colour, colour=self.background)
-        name, corner = inverted.text(key, 0.027, room), 0.01 * self.unit
+        name, corner = self._inverted().text(key, 0.027, room), 0.01 * self.unit
         x = max(name.width + 2 * corner, 0.36 * image.height) / 2
         y = max(0.17 * image.height, name.height / 2)
         cap = (centre[0] - x, centre[1] - y, centre[0] + x, centre[1] + y)

@@ -26,6 +26,7 @@ from catmodel._experiment.designs.assignment import (
 )
 from catmodel._experiment.designs.drawings import rgb
 from catmodel._experiment.designs.loading import load_design
+from catmodel._experiment.designs.pages import with_turning
 from catmodel._experiment.designs.presentation import Assignment, viewing_of
 from catmodel._experiment.designs.questions import Value
 from catmodel._experiment.designs.sequences import ScheduledTrial, phase_trials, telling_in
@@ -288,19 +289,29 @@ def _unsaved_session(design: Design, assignment: Assignment, day: int) -> Sessio
 def _tour(store: SessionStore) -> Iterator[Screen]:
     """Go through a session's agenda, with one trial and one break of each phase."""
     agenda, course = Agenda(store), store.course
-    yield from (("Consent", step, {}) for step in agenda.consent())
+    can_go_back = False
+
+    def leaf(caption: str, step: Step, *, is_last: bool = False) -> Screen:
+        nonlocal can_go_back
+        step = with_turning(step, store.design.text, can_go_back=can_go_back)
+        can_go_back = not is_last
+        return caption, step, {}
+
+    yield from (leaf("Consent", step, is_last=bool(step.choice)) for step in agenda.consent())
     for entry in agenda.entries(course, is_resumed=False):
         match entry:
             case Step():
-                yield "Instructions", entry, {}
+                yield leaf("Instructions", entry)
             case KeysToCheck():
                 yield from (("Key check", check.request, {}) for check in entry.checks)
             case FormItem():
-                yield "Form", entry.step, {}
+                yield leaf("Form", entry.step, is_last=entry.item == entry.form.items[-1])
             case ScheduledTrial():
                 yield from _tour_of_phase(store, entry)
                 course.move_on(ends_phase=True)
-    yield from (("Debriefing", step, {}) for step in agenda.debriefing())
+                can_go_back = False
+    can_go_back = False
+    yield from (leaf("Debriefing", step) for step in agenda.debriefing())
     yield "Closing", agenda.closing(), {}
 
 

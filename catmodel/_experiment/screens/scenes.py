@@ -140,7 +140,9 @@ class Scenes:
             label, key = button.option.label, button.option.key_name
             if element.only in (None, button.option.name):
                 is_plain = choice.arranged == "scale" and key == label
-                yield Layer(draw(label, "" if is_plain else key, button.size), button.x, button.y)
+                is_chosen = button.option.name == element.chosen
+                image = draw(label, "" if is_plain else key, button.size, is_chosen)
+                yield Layer(image, button.x, button.y)
         if element.only is None:
             for anchor, place in anchor_places(choice.anchors, buttons):
                 yield self._placed(anchor, place, None)

@@ -133,7 +133,11 @@ def steps_around_trials(design: DesignSpec) -> Iterator[PlacedStep]:
                     yield f"forms #{number}.instructions", pages.page(text, design.text)
                 for at, item in enumerate(form.items, start=1):
                     yield f"forms #{number}.items #{at}", pages.item_step(form, item)
+                for key in (*pages.REFUSALS, "confirm_choice", "confirm_text"):
+                    remark = Words(item.with_limits(getattr(design.text, key)), "hint")
+                    yield f"text.{key}", Step(PAGE, (remark,))
 
+    yield "text", pages.with_turning(Step(PAGE), design.text, can_go_back=True)
     if design.consent:
         yield from (("consent", step) for step in pages.consent_steps(design.consent, design.text))
         yield "consent.declined", pages.notice(design.consent.declined)

@@ -192,10 +192,9 @@ def test_loading_outlasts_a_dropped_network_and_forms_work_with_tab(page, serve)
     press(page, "Space")
     awaits(page, "reconnecting")
     page.unroute("**/media/*")
-    awaits(page, "choice")
-    page.wait_for_timeout(550)  # an earlier click counts as the second of a double click
+    awaits(page, "form")
     with page.expect_response("**/api/results"):
-        for key in ("Tab", "Tab", "Enter"):
+        for key in ("Tab", "ArrowDown", "Tab", "Tab", "Enter"):
             page.keyboard.press(key)
     assert record()["answers"] == {"hand": "right"}
 

@@ -173,11 +173,11 @@ def test_limits_count_by_the_address_that_the_proxy_gives(serve):
 def test_typed_text_stays_text(serve):
     served = serve(text=EVERY_STEP)
     age = result_of((someone := Scripted(served.port, "1")).work(1))
-    for typed in ("17", "", "=1+1", "1" * 501):
+    for typed in ("17", "", "=1+1", "1" * 5001):
         assert someone.send(age | {"typed": typed}) == {"refused": "invalid"}
-    while someone.work(1).get("typing", {"range": 1})["range"]:
+    while someone.work(1).get("item", {}).get("prompt") != [["How did you decide?", "ltr"]]:
         pass
     someone.send(result_of(someone.tasks[0]) | {"typed": '=A1,"<b>\r\n\0日本語'})
     served.stop()
-    assert record()["answers"]["strategy"] == '=A1,"<b>  日本語'
-    assert list(logged("participants")["strategy"]) == ["'=A1,\"<b>  日本語"]
+    assert record()["answers"]["strategy"] == '=A1,"<b>\n日本語'
+    assert list(logged("participants")["strategy"]) == ["'=A1,\"<b>\n日本語"]

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import catmodel
-from tests.desk import Participant
+from catmodel._experiment.designs import pages
+from tests.desk import BACK_BUTTON, ONWARD_BUTTON, Participant
 from tests.lab_designs import EVERY_STEP, design, logged, output_of, record
 
 ANSWERS = ["age", "hand", "effort", "strategy"]
@@ -44,21 +45,37 @@ def test_by_keys_on_a_german_keyboard(desk):
         process = desk.run_forked(path, "--participant", "1")
         person.consent()
         person.read("First, two questions about you.")
-        # It cannot be skipped, and 7 is out of range.
-        person.fill_in("age", "\n")
-        person.fill_in("age", "7\n")
-        person.see(person.item("age", "7"))
+        # Each refusal says why.
+        person.see_item("age")
+        person.enter_anew()
+        person.see_item("age", "", "no_answer")
+        desk.type("20,000\n")
+        person.see_item("age", "20,000", "not_a_number")
+        desk.type("\b" * 6 + "7\n")
+        person.see_item("age", "7", "out_of_range")
         person.press_escape()
         desk.type("5 ")
-        person.see(person.item("age", "7"))
-        desk.type("\b027")
-        # Held past the auto-repeat, Enter does not also skip the next item.
+        person.see_item("age", "7", "out_of_range")
+        # Neither a double Enter nor one that is held passes over the next item.
+        desk.type("\b26\n")
+        person.see_item("hand")
         desk.key("Return", up=False)
-        person.see(person.item("hand"))
         time.sleep(0.8)
         desk.key("Return", down=False)
-        person.pick(person.item("hand"), "right")
-        person.read(*person.design.text.instructions, "Two families live on an island.")
+        desk.key("1")
+        person.see_item("hand", "left")
+        desk.key("BackSpace")
+        person.see_item("hand")
+        # Back to the item before, and to the page before that.
+        desk.key("Left")
+        person.see_item("age", "26")
+        desk.key("Left")
+        person.read("First, two questions about you.")
+        person.see_item("age", "26")
+        assert record()["answers"] == {"age": "26"}
+        desk.type("\b\b027\n")
+        person.pick("hand", "right")
+        person.read(*person.instructions, "Two families live on an island.")
 
         person.see(person.step("stimulus"))
         desk.key("f")
@@ -75,7 +92,7 @@ def test_by_keys_on_a_german_keyboard(desk):
         do_phase(person, given)
         do_phase(person, given)
 
-        person.pick(person.item("effort"), "4")
+        person.pick("effort", "4")
         # On this keyboard: =1+1, then ö, ß, and an accent that waits for its e.
         person.fill_in("strategy", "")
         desk.key("Shift_L", up=False)
@@ -83,8 +100,12 @@ def test_by_keys_on_a_german_keyboard(desk):
         desk.key("Shift_L", down=False)
         for key in "1 bracketright 1 comma space semicolon minus x BackSpace equal e".split():
             desk.key(key)
-        person.see(person.item("strategy", "=1+1, ößé"))
+        # Enter begins a new line, and only a later one hands the answer in.
         desk.key("Return")
+        person.see_item("strategy", "=1+1, ößé\n")
+        desk.type("a\n")
+        person.see_item("strategy", "=1+1, ößé\na\n")
+        person.enter_anew()
         person.read("We wanted to know how you would learn.")
         person.see_closing()
         output_of(process)
@@ -97,9 +118,11 @@ def test_by_keys_on_a_german_keyboard(desk):
     assert set(record()["sittings"][0]["key_check"]) == set("fjon")
     rows = logged()
     assert float(rows["onset_blank"][1]) - float(rows["onset_stimulus"][0]) > 0.5
-    assert logged("participants")[ANSWERS].values.tolist() == [["027", "right", "4", "'=1+1, ößé"]]
+    assert logged("participants")[ANSWERS].values.tolist() == [
+        ["027", "right", "4", "'=1+1, ößé\na"]
+    ]
     listed = catmodel.list_sessions("data")
-    assert listed.participants[ANSWERS].values.tolist() == [["027", "right", "4", "=1+1, ößé"]]
+    assert listed.participants[ANSWERS].values.tolist() == [["027", "right", "4", "=1+1, ößé\na"]]
     assert (listed.problems, len(catmodel.read_trials("data").frame)) == ((), len(rows))
 
 
@@ -122,33 +145,59 @@ def test_by_clicks(desk):
     person.consent(by_mouse=True)
     person.read("First, two questions about you.")
     person.fill_in("age", "007\n")
-    person.pick(person.item("hand"), "either", by_mouse=True)
-    person.read(*person.design.text.instructions, "Two families live on an island.")
+    person.see_item("hand")
+    person.click(*BACK_BUTTON)
+    person.see_item("age", "007")
+    person.click(*ONWARD_BUTTON)
+    person.pick("hand", "either", by_mouse=True)
+    person.read(*person.instructions, "Two families live on an island.")
     for _ in range(3):
         do_phase(person, given)
     person.read("A surprise: which ones have you seen?")
     for _ in range(2):
         do_phase(person, given)
-    person.pick(person.item("effort"), "3", by_mouse=True)
-    # The second of a double click would land on the next scale's 2.
-    person.see(person.item("mood"))
-    person.choose_in(person.item("effort"), "3", by_mouse=True)
-    desk.key("Return")
-    person.fill_in("strategy", "\n")
+    person.pick("effort", "3", by_mouse=True)
+    # The second of a double click would pass over this.
+    person.see_item("mood")
+    desk.click(*ONWARD_BUTTON)
+    person.pick("mood", "2", by_mouse=True)
+    person.see_item("strategy")
+    person.enter_anew()
     person.read("We wanted to know how you would learn.")
     person.see_closing()
     output_of(process)
 
     assert assert_all_is_logged(given)["key"].str.fullmatch(r"button \d").all()
     answers = logged("participants")[[*ANSWERS, "mood"]]
-    assert answers.values.tolist() == [["007", "either", "3", "", ""]]
+    assert answers.values.tolist() == [["007", "either", "3", "", "2"]]
     assert record()["consented"] == logged("participants")["consented"].item() != ""
+
+
+def test_a_double_click_does_not_answer_the_next_question(desk):
+    path = design('keys = ["f", "j"]', 'device = "mouse"', "blocks = 2", "trials = 1")
+    person, process = Participant(desk, path, 1), desk.run_forked(path, "--participant", "1")
+    person.settle_in()
+    person.see_question("first")
+    left, right = person.buttons(person.asking("first"))
+    desk.click(left.x, left.y)
+    person.see_question("second")
+    desk.click(left.x, left.y)
+    time.sleep(0.1)
+    desk.click(right.x, right.y)
+    person.see_closing()
+    output_of(process)
+    assert list(logged()["key"]) == ["button 1", "button 2"]
 
 
 def test_declining_leaves_nothing_on_the_disk(desk):
     path = design(text=EVERY_STEP)
     person = Participant(desk, path, 1)
     process = desk.run_forked(path, "--participant", "1", "--data-dir", "study/data")
+    first, asking = pages.consent_steps(person.design.consent, person.design.text)
+    person.see_one_of([first])
+    desk.key("space")
+    person.see_one_of([pages.with_turning(asking, person.design.text, can_go_back=True)])
+    desk.key("Left")
     person.consent("decline")
     person.see_notice(person.design.consent.declined)
     desk.key("space")

@@ -1,8 +1,8 @@
 // Degrees of visual angle, from a card held to the screen and from the blind spot. The method is
 // that of Li, Joo, Yeatman and Reinecke (2020).
 
-import { nextAct, pageTurn } from "./input.js";
-import { goesByTaps, hint, pageOf, read, said } from "./notices.js";
+import { GO_ON, nextAct, pageTurn } from "./input.js";
+import { goesByTaps, hint, pageOf, read, said, turningButtons } from "./notices.js";
 import { stage } from "./stage.js";
 import { make, median, stimulusUnit, study } from "./study.js";
 
@@ -85,15 +85,14 @@ async function matchCard() {
   const resize = () => void (card.style.width = `${slider.value}px`);
   slider.addEventListener("input", resize);
   resize();
-  const onward = make("button", "", said("next_item"));
-  onward.dataset.option = "0";
-  const page = pageOf(said("card"), slider, card, onward);
+  slider.ariaLabel = said("card").textContent;
+  const page = pageOf(said("card"), slider, card, turningButtons(false));
   // Here a tap is for the slider, and only the button goes on.
   if (!goesByTaps()) page.append(hint());
   page.classList.add("measuring");
   const { onset } = await stage.show([page], { waits: "card" });
   slider.focus();
-  await nextAct((act) => act.time >= onset && (act.keys?.[0] === "space" || act.option === 0));
+  await nextAct((act) => act.time >= onset && (act.keys?.[0] === "space" || act.option === GO_ON));
   return slider.value === first ? null : Number(slider.value) / CARD_CM;
 }
 

@@ -2,8 +2,12 @@
 
 import { byId } from "./study.js";
 
-// A double click must not also answer the next screen.
-export const DOUBLE_CLICK_MS = 500;
+import { stage } from "./stage.js";
+
+// The numbers of the buttons that turn a page.
+export const [GO_ON, GO_BACK] = [-1, -2];
+// A press this soon after another, and this near it, is the second half of a double tap.
+const [DOUBLE_TAP_MS, DOUBLE_TAP_PIXELS] = [500, 30];
 
 /** @type {Record<string, string>} */
 const PUNCTUATION = {
@@ -53,15 +57,16 @@ export function nextAct(isWanted) {
 }
 
 /**
+ * Only its buttons turn a page that must be scrolled.
  * @param {number} onset
  * @param {boolean} usesMouse
  */
 export function pageTurn(onset, usesMouse) {
-  return nextAct((act) =>
-    act.is_click
-      ? usesMouse && act.time - onset > DOUBLE_CLICK_MS
-      : act.time >= onset && act.keys?.[0] === "space",
-  );
+  return nextAct((act) => {
+    if (act.is_click && act.option !== undefined) return true;
+    if (document.querySelector(".page.shown.long")) return false;
+    return act.is_click ? usesMouse : act.time >= onset && act.keys?.[0] === "space";
+  });
 }
 
 /** @param {Event} event */
@@ -76,9 +81,12 @@ addEventListener("keydown", (event) => {
   // In Safari, only this code marks the Enter that confirms an input method's text.
   if (isShortcut || event.metaKey || event.isComposing || event.keyCode === 229) return;
   const keys = namesOf(event);
-  // Enter clicks a form's button that was reached with Tab, and must not pass over the item.
-  const isOnButton = event.target instanceof Element && event.target.matches(".page.shown button");
-  if (keys[0] === "return" && isOnButton) return;
+  const isIn = (/** @type {string} */ selector) =>
+    event.target instanceof Element && event.target.matches(`.page.shown ${selector}`);
+  // A held Enter must not hand in one item after another.
+  if (keys[0] === "return" && event.repeat && !isIn("textarea")) event.preventDefault();
+  // These click a button that was reached with Tab.
+  if (["return", "space"].includes(keys[0]) && isIn("button")) return;
   const isUsed = !event.repeat && listener?.({ time: event.timeStamp, keys });
   // Firefox would begin a search at these, and Tab would lead out of a trial.
   const isInTrial = !document.querySelector(".page.shown");
@@ -87,17 +95,29 @@ addEventListener("keydown", (event) => {
   }
 });
 
+/** @type {PointerEvent | null} */
+let lastPress = null;
+// When the tap that is under way began. A double tap begins with its first half.
+let began = Infinity;
+
 // In a trial the press counts. On a page it may be the start of scrolling, so the click does.
 addEventListener("pointerdown", (event) => {
+  const { timeStamp = -Infinity, clientX = 0, clientY = 0 } = lastPress ?? {};
+  const isNear = Math.hypot(event.clientX - clientX, event.clientY - clientY) < DOUBLE_TAP_PIXELS;
+  began = isNear && event.timeStamp - timeStamp < DOUBLE_TAP_MS ? timeStamp : event.timeStamp;
+  lastPress = event;
   const option = optionAt(event);
   if (event.button === 0 && option !== undefined && !document.querySelector(".page.shown")) {
     const isTouch = ["touch", "pen"].includes(event.pointerType);
-    listener?.({ time: event.timeStamp, option, is_touch: isTouch });
+    listener?.({ time: event.timeStamp, began, option, is_touch: isTouch });
   }
 });
 
 // On iOS a tap becomes a click only if an element listens for one.
 byId("stage").addEventListener("click", (event) => {
+  const isStale = event.detail > 0 && began < stage.onset;
+  began = Infinity;
+  if (isStale) return event.preventDefault();
   const option = document.querySelector(".page.shown") ? optionAt(event) : undefined;
   listener?.({ time: event.timeStamp, option, is_click: true });
 });

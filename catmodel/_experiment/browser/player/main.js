@@ -2,14 +2,15 @@
 
 import { calibrate, calibration } from "./calibration.js";
 import { Connection, Refusal } from "./connection.js";
+import { fillIn } from "./forms.js";
 import { Keeping } from "./keeping.js";
 import { loadMedia } from "./media.js";
 import { end, goesByTaps, halt, pageOf, read, said, tell } from "./notices.js";
+import { askConsent, playPages } from "./pages.js";
 import { stage } from "./stage.js";
-import { playPage, playSteps } from "./steps.js";
+import { playSteps } from "./steps.js";
 import { byId, make, setVariables, sleep, study } from "./study.js";
 import * as surroundings from "./surroundings.js";
-import { typeIn } from "./typing.js";
 
 // A wait is first a blank screen, and only then explained. Afterwards there is time to get ready.
 const QUIET_WAIT_MS = 1000;
@@ -44,13 +45,13 @@ async function sit() {
       await surroundings.makeReady();
       await calibrate(`${keeping.prefix} calibration`, sitting.usual_distance_cm);
     }
-    connection.report(await perform(task, waited));
+    connection.report(await perform(task, waited, keeping));
   }
 }
 
 /** @param {Connection} connection */
 async function load(connection) {
-  const bar = Object.assign(make("progress"), { value: 0.05 });
+  const bar = Object.assign(make("progress"), { value: 0.05, ariaLabel: said("loading").textContent });
   const page = pageOf(said("loading"), bar);
   await stage.show([page]);
   const opening = connection.open(await surroundings.describeBrowser());
@@ -66,21 +67,23 @@ async function load(connection) {
 /**
  * @param {Task} task
  * @param {number} waited
+ * @param {Keeping} keeping
  * @returns {Promise<Result>}
  */
-async function perform(task, waited) {
+async function perform(task, waited, keeping) {
   if (task.progress !== undefined) showProgress(task.progress);
   let paused = await surroundings.makeReady();
-  for (const page of task.pages) await playPage(page);
+  await playPages(task.pages);
   if (task.pages.length) {
     paused = await surroundings.makeReady();
     surroundings.takeLostFocus(); // a break is the participant's own time
   }
   // It is hidden during trials in which nothing but the stimulus may show.
-  if (task.steps[0].stimulus?.is_alone) byId("progress").hidden = true;
-  const played = await (task.typing
-    ? typeIn(task.steps[0], task.typing)
-    : playSteps(task.steps, task.drawings));
+  if (task.steps[0]?.stimulus?.is_alone) byId("progress").hidden = true;
+  let played;
+  if (task.item) played = await fillIn(task, task.item, keeping);
+  else if (task.steps[0].stimulus) played = await playSteps(task.steps, task.drawings);
+  else played = await askConsent(task);
   const circumstances = {
     lost_focus: surroundings.takeLostFocus(),
     paused,
@@ -136,6 +139,7 @@ async function explained(awaited, connection, meanwhile) {
 function showProgress(share) {
   const bar = byId("progress");
   bar.hidden = share === null;
+  bar.ariaLabel = said("progress").textContent;
   bar.setAttribute("aria-valuenow", String(share));
   setVariables(bar, { done: share ?? 0 });
 }
@@ -148,7 +152,7 @@ function showProgress(share) {
 async function finish(task, ending, link) {
   await stage.runOut();
   showProgress(null);
-  for (const page of task.pages) await playPage(page);
+  await playPages(task.pages);
   if (document.fullscreenElement) document.exitFullscreen().catch(() => {});
   await end(ending, link);
 }

@@ -1,12 +1,39 @@
 // The player's own pages. Their words come from the design's [online.text].
 
-import { nextAct, pageTurn } from "./input.js";
+import { GO_BACK, GO_ON, nextAct, pageTurn } from "./input.js";
 import { stage } from "./stage.js";
 import { byId, isTouch, make, sleep, study, wordsOf } from "./study.js";
 
 /** @param {(Node | string)[]} children */
 export function pageOf(...children) {
-  return stage.add(Object.assign(make("div", "page", ...children), { tabIndex: -1 }));
+  const page = stage.add(Object.assign(make("div", "page", ...children), { tabIndex: 0 }));
+  noteLength(page);
+  return page;
+}
+
+/** @param {Element} page */
+function noteLength(page) {
+  const words = /** @type {HTMLElement[]} */ ([...page.querySelectorAll(":scope > .words")]);
+  const isCut = (/** @type {HTMLElement} */ it) => it.offsetTop + it.offsetHeight > page.clientHeight;
+  page.classList.toggle("long", words.some(isCut));
+}
+
+addEventListener("resize", () => document.querySelectorAll(".page").forEach(noteLength));
+
+/**
+ * The way on is the first that Tab reaches.
+ * @param {boolean} canGoBack
+ */
+export function turningButtons(canGoBack, canGoOn = true) {
+  const button = (/** @type {string} */ name, /** @type {number} */ option) => {
+    const node = Object.assign(make("button", name, said(name)), { type: "button" });
+    node.dataset.option = String(option);
+    return node;
+  };
+  const buttons = make("div", "turning");
+  if (canGoOn) buttons.append(button("next_item", GO_ON));
+  if (canGoBack) buttons.append(button("back", GO_BACK));
+  return buttons;
 }
 
 /** @param {string} name */
@@ -29,7 +56,8 @@ export function tell(name) {
 
 /** @param {string[]} names */
 export async function read(...names) {
-  const { onset } = await stage.show([pageOf(...names.map(said), hint())], { waits: "page" });
+  const page = pageOf(...names.map(said), hint(), turningButtons(false));
+  const { onset } = await stage.show([page], { waits: "page" });
   await pageTurn(onset, true);
 }
 

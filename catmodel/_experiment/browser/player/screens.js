@@ -1,14 +1,13 @@
-// A step's screen as parts of the page, all built before it is due.
+// A step's screen as parts of the page. A trial's are all built before they are due.
 
 import { stimulusSize } from "./calibration.js";
 import { drawn, noise } from "./drawings.js";
-import { pageOf } from "./notices.js";
+import { pageOf, turningButtons } from "./notices.js";
+import { fitScalesIn, scaleOf } from "./scales.js";
 import { stage } from "./stage.js";
-import { make, setVariables, study, unit, wordsOf } from "./study.js";
+import { make, setVariables, unit, wordsOf } from "./study.js";
 
 const SHRINKING = [0.9, 0.8, 0.7, 0.6, 0.5];
-// The number of the button that passes over an item, or hands in what was typed.
-export const GO_ON = -1;
 
 // One task's. A part that several steps show is made once, so it does not flicker between them.
 export class Screens {
@@ -16,18 +15,14 @@ export class Screens {
   #made = new Map();
 
   /** @param {Drawing[]} drawings */
-  constructor(drawings = []) {
+  constructor(drawings) {
     this.drawings = drawings;
   }
 
   /** @param {Step[]} steps */
   async prepare(steps) {
-    for (const step of steps) {
-      if (step.stimulus) {
-        for (const part of step.shows) await this.#part(part, step.stimulus);
-      } else if (!this.#made.has(JSON.stringify(step))) {
-        this.#made.set(JSON.stringify(step), flowing(step));
-      }
+    for (const { shows, stimulus } of steps) {
+      for (const part of shows) await this.#part(part, /** @type {StimulusPlace} */ (stimulus));
     }
   }
 
@@ -35,9 +30,9 @@ export class Screens {
    * @param {Step} step
    * @param {(when: When) => boolean} holds
    */
-  nodesOf(step, holds = () => true) {
+  nodesOf(step, holds) {
     const shown = step.shows.filter((part) => part.kind !== "words" || !part.when || holds(part.when));
-    const keys = step.stimulus ? shown.map((part) => [part, step.stimulus]) : [step];
+    const keys = shown.map((part) => [part, step.stimulus]);
     return keys.map((key) => /** @type {HTMLElement} */ (this.#made.get(JSON.stringify(key))));
   }
 
@@ -52,6 +47,7 @@ export class Screens {
       node = stage.add(await this.#build(part, stimulus));
       if (node.matches(".stimulus")) setVariables(node, { top: stimulus.y });
       for (const each of [node, ...node.children]) if (each.matches(".fitted")) shrinkToFit(each);
+      fitScalesIn(node);
       this.#made.set(key, node);
     }
     return node;
@@ -80,8 +76,9 @@ export class Screens {
         return node;
       }
       case "buttons": {
+        if (part.arranged === "scale") return rating(part);
         const buttons = part.buttons.map((each) => placed(button(each, part), each.place));
-        return make("div", `group ${part.arranged}`, ...buttons, ...part.anchors.map(placedWords));
+        return make("div", `group ${part.arranged}`, ...buttons);
       }
       default:
         return make("div", "stimulus fixation");
@@ -111,9 +108,19 @@ function placedWords(words) {
  */
 function button({ option, label, key }, all) {
   const cap = key ? [make("kbd", "", key)] : [];
-  const parts = all.arranged === "list" ? [...cap, wordsOf(label)] : [wordsOf(label), ...cap];
-  const node = Object.assign(make("button", "", ...parts), { disabled: !all.by_mouse });
+  const node = Object.assign(make("button", "", wordsOf(label), ...cap), { disabled: !all.by_mouse });
   node.dataset.option = String(option);
+  return node;
+}
+
+/** @param {Buttons} part */
+function rating(part) {
+  const [{ place, key }] = part.buttons;
+  const buttons = part.buttons.map((each) => button(each, part));
+  const node = make("div", "rating", scaleOf(buttons, part.anchors));
+  // Keys other than its own numbers lie from left to right, whatever the language.
+  if (key) node.dir = "ltr";
+  setVariables(node, { top: place.y + place.room[1] / 2, height: place.room[1] });
   return node;
 }
 
@@ -128,30 +135,16 @@ function shrinkToFit(node) {
   }
 }
 
-/** @param {Step} step */
-function flowing(step) {
+/**
+ * A step outside the trials, which flows.
+ * @param {Step} step
+ */
+export function pageFor(step, canGoBack = false) {
   const nodes = step.shows.map((part) => {
     if (part.kind === "words") return wordsOf(part.paragraphs, part.is_hint ? "hint" : "words");
-    if (part.kind === "text box") return textBox(part.lines);
     if (part.kind !== "buttons") throw new Error(`A page cannot show a ${part.kind}.`);
-    const buttons = part.buttons.map((each) => button(each, part));
-    const anchors = part.anchors.map((anchor) => wordsOf(anchor.paragraphs));
-    const options = make("div", `options ${part.arranged}`, ...buttons);
-    return make("div", "", options, ...(anchors.length ? [make("div", "anchors", ...anchors)] : []));
+    return make("div", "options", ...part.buttons.map((each) => button(each, part)));
   });
-  if (step.choice?.optional || step.shows.some((part) => part.kind === "text box")) {
-    const onward = make("button", "", wordsOf(study.text.next_item));
-    onward.dataset.option = String(GO_ON);
-    return pageOf(...nodes, onward);
-  }
-  return pageOf(...nodes);
-}
-
-/** @param {number} nLines */
-function textBox(nLines) {
-  const box =
-    nLines > 1
-      ? Object.assign(make("textarea"), { rows: Math.min(nLines, 5) })
-      : Object.assign(make("input"), { type: "text" });
-  return Object.assign(box, { dir: "auto", autocomplete: "off", enterKeyHint: "done" });
+  const canGoOn = step.ends_on_response && !step.choice;
+  return pageOf(...nodes, ...(canGoOn || canGoBack ? [turningButtons(canGoBack, canGoOn)] : []));
 }

@@ -9,6 +9,8 @@ class Stage {
   // When the screen's time is up, if it has one.
   /** @type {number | null} */
   due = null;
+  // When the screen appeared.
+  onset = 0;
   /** @type {number[]} */
   #intervals = [];
   #isHalted = false;
@@ -83,6 +85,7 @@ class Stage {
     if (this.#isHalted) await forever();
     const late = this.due === null ? 0 : Math.max(0, Math.round((onset - this.due) / this.frame));
     this.due = how.seconds ? onset + 1000 * how.seconds : null;
+    this.onset = onset;
     this.#replace(nodes);
     // These say what the page is waiting for, to the style sheet and to tests.
     Object.assign(document.body.dataset, {
@@ -109,7 +112,7 @@ class Stage {
   #replace(nodes) {
     for (const node of this.#root.querySelectorAll(".shown")) node.classList.remove("shown");
     for (const node of nodes) node.classList.add("shown");
-    // So that the arrow keys scroll a long page.
+    // So that the space bar and the arrow keys scroll a long page.
     if (nodes[0]?.classList.contains("page")) nodes[0].focus({ preventScroll: true });
   }
 }

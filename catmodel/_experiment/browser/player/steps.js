@@ -1,13 +1,12 @@
 // Playing steps, whatever kind of trial they make up.
 
-import { DOUBLE_CLICK_MS, listen, nextAct, pageTurn } from "./input.js";
+import { listen, nextAct, pageTurn } from "./input.js";
 import { play } from "./media.js";
-import { GO_ON, Screens } from "./screens.js";
+import { Screens } from "./screens.js";
 import { stage } from "./stage.js";
 import { sleep } from "./study.js";
 
 const MISSED = -1;
-const NO_ANSWER = ["shift", "alt", "capslock", "escape", "f11"];
 
 /** @param {number} milliseconds */
 function inSeconds(milliseconds) {
@@ -29,13 +28,11 @@ class OpenChoice {
   constructor(choice, onset) {
     this.answered = nextAct((act) => {
       const key = act.keys?.map((name) => choice.keys.indexOf(name)).find((at) => at >= 0) ?? -1;
-      const isSkip = choice.optional && (act.option === GO_ON || act.keys?.[0] === "return");
       const option = act.keys ? key : choice.by_mouse ? (act.option ?? -1) : -1;
-      const earliest = onset + (act.is_click ? DOUBLE_CLICK_MS : 0);
-      if ((option < 0 && !isSkip) || act.time < earliest || act.time > this.closes) return false;
+      if (option < 0 || (act.began ?? act.time) < onset || act.time > this.closes) return false;
       const rt = inSeconds(act.time - onset);
       const by = act.keys ? "key" : act.is_touch ? "touch" : "pointer";
-      this.answer = /** @type {Answer} */ ({ step: this.step, option: isSkip ? null : option, rt, by });
+      this.answer = /** @type {Answer} */ ({ step: this.step, option, rt, by });
       play(choice.sounds[option] ?? null);
       return true;
     });
@@ -71,7 +68,7 @@ export async function playSteps(steps, drawings) {
       seconds: step.ends_on_response ? null : step.seconds,
       waits: choice ? "choice" : step.ends_on_response && !step.choice ? "page" : "",
       keys: choice?.keys,
-      hasCursor: step.uses_mouse || !step.stimulus,
+      hasCursor: step.uses_mouse,
     };
     const { onset, late } = await stage.show(screens.nodesOf(step, holds), how, frameTime);
     frameTime = undefined;
@@ -112,17 +109,4 @@ async function awaitChoice(open, step, index, onset) {
   if (step.seconds === null) return void (await open.answered);
   open.closes = onset + 1000 * step.seconds;
   return stage.frameFrom(open.closes, () => open.answer !== null);
-}
-
-/** @param {Page} page */
-export async function playPage(page) {
-  if (!("key" in page)) return void (await playSteps([page.step], []));
-  const screens = new Screens();
-  await screens.prepare([page.step, page.again]);
-  for (let step = page.step; ; step = page.again) {
-    const { onset } = await stage.show(screens.nodesOf(step), { waits: "key", keys: [page.key] });
-    const isAnswer = (/** @type {string} */ key) => !NO_ANSWER.some((name) => key.startsWith(name));
-    const act = await nextAct(({ time, keys }) => time >= onset && Boolean(keys?.every(isAnswer)));
-    if (act.keys?.includes(page.key)) return;
-  }
 }

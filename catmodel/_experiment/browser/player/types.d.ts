@@ -36,16 +36,43 @@ interface Task {
   steps: Step[];
   drawings: Drawing[];
   progress?: number | null;
-  typing?: Typing;
+  item?: Item;
   ending?: Ending;
 }
 
-type Page = { step: Step } | { step: Step; key: string; again: Step };
+type KeyCheck = { step: Step; key: string; again: Step };
+type Page = { step: Step } | KeyCheck;
+// It shows a page or an item, and gives whether the participant went on rather than back.
+type Leaf = (canGoBack: boolean) => Promise<boolean>;
+type Fault = "no_answer" | "not_a_number" | "out_of_range" | "too_long";
 
-interface Typing {
+interface Item {
+  // Its index in its form.
+  at: number;
+  is_last: boolean;
+  prompt: Paragraphs;
+  hint: Paragraphs;
+  options: { name: string; label: Paragraphs; key: string }[];
+  is_scale: boolean;
+  anchors: Paragraphs[];
   range: [number, number] | null;
   required: boolean;
   longest: number;
+  refusals: Record<Fault, Paragraphs>;
+}
+
+interface Draft {
+  item: Item;
+  answer: string;
+  // The task during which the answer last changed.
+  changedIn?: number;
+}
+
+interface FormSoFar {
+  // The task of its first item, and the index of the item that is on the screen.
+  start: number;
+  showing: number;
+  drafts: Draft[];
 }
 
 interface Ending {
@@ -82,7 +109,6 @@ interface Choice {
   keys: string[];
   sounds: (string | null)[];
   by_mouse: boolean;
-  optional: boolean;
 }
 
 // The option -1 is a miss.
@@ -120,7 +146,7 @@ interface Buttons {
   kind: "buttons";
   arranged: string;
   by_mouse: boolean;
-  anchors: Words[];
+  anchors: Paragraphs[];
   buttons: Button[];
 }
 
@@ -129,8 +155,7 @@ type Part =
   | Buttons
   | { kind: "fixation" }
   | { kind: "picture"; drawing: number }
-  | { kind: "mask"; drawing: number; rows: number }
-  | { kind: "text box"; lines: number };
+  | { kind: "mask"; drawing: number; rows: number };
 
 interface Stroke {
   path: string;
@@ -185,7 +210,7 @@ interface Calibration {
 
 interface Answer {
   step: number;
-  option: number | null;
+  option: number;
   rt: number;
   by: "key" | "pointer" | "touch";
 }
@@ -194,6 +219,7 @@ interface Played {
   shown: { step: number; onset: number; dropped_frames: number }[];
   responses: Answer[];
   typed: string;
+  revised?: [at: number, answer: string][];
 }
 
 interface Circumstances {
@@ -215,6 +241,8 @@ interface Result extends Played {
 // Something that the participant did. A key has every name that it could go by.
 interface Act {
   time: number;
+  // Earlier than its time, if it is the second half of a double tap.
+  began?: number;
   keys?: string[];
   option?: number;
   is_click?: boolean;

@@ -128,10 +128,9 @@ def _by_person(rows: pd.DataFrame) -> pd.DataFrame:
 
 def completeness_of(results: Results, verdict: Verdict) -> Completeness | None:
     """Measure on the verdict's runs and under its names, if the results have a yardstick."""
-    forecasts = getattr(results, "forecasts", pd.DataFrame())
-    if forecasts.empty or verdict.scores.empty:
+    if results.forecasts.empty or verdict.scores.empty:
         return None
-    rows = forecasts.merge(verdict.scores[[*RUN, "model"]].drop_duplicates())
+    rows = results.forecasts.merge(verdict.scores[[*RUN, "model"]].drop_duplicates())
     rows = rows[rows["model"].isin(verdict.names)]
     rows = rows[
         rows["log_likelihood"].notna().groupby([rows[name] for name in RUN]).transform("all")

@@ -65,6 +65,7 @@ from catmodel._estimate.problem import OK, Done, fit_all
 from catmodel._estimate.sharing import Sharing
 from catmodel._estimate.simulating import refuse_design
 from catmodel._estimate.tables import fits_table, parameters_table, run_predictions, scores_table
+from catmodel._estimate.yardstick import yardstick_forecasts, yardstick_tables
 from catmodel._jobs.workers import Computing, Progress, Workers
 from catmodel._results.manifest import FORMAT_VERSION, FitManifest
 from catmodel._results.plan import OPTIONS, PREDICTIVE, SHARED_BY, Plan
@@ -202,7 +203,11 @@ def _analyse(
     tables |= _model_tables(done, parameters, sharings, held_out, plan, workers)
     if plan.evidence == PREDICTIVE:
         fitted = list(zip(problems, fits, strict=False))
-        evidence = predictive_evidence(fitted, sharings, plan.seed, workers)
+        yardstick = yardstick_forecasts(runs, plan.seed, workers)
+        evidence = predictive_evidence(
+            fitted, sharings, plan.seed, workers, with_forecasts=bool(yardstick)
+        )
+        tables |= yardstick_tables(runs, yardstick, evidence.forecasts)
         tables["evidence"] = tables["evidence_without_exclusions"] = evidence.table
         tables["forms"] = evidence.forms
         if not plan.hierarchical:

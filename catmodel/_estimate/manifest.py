@@ -20,7 +20,7 @@ from catmodel._results.manifest import FitManifest
 from catmodel._results.plan import PREDICTIVE, Plan
 from catmodel._words import grouped
 
-_RECORDED_PACKAGES = ["catmodel", "numpy", "scipy", "numba", "pandas", "statsmodels", "matplotlib"]
+_RECORDED_PACKAGES = "catmodel numpy scipy numba pandas scikit-learn statsmodels matplotlib".split()
 
 
 def versions(*more_packages: str) -> dict[str, str]:

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import FALSE_VERDICT, LABEL, NONE, Run
+from catmodel._estimate.evidence import Forecasts
 from catmodel._jobs.workers import Workers
 from catmodel._words import grouped
 
@@ -26,8 +27,6 @@ FAMILIARITY = "on a new stimulus", "on a stimulus just seen", "on a stimulus see
 OUTCOMES = "after an error", "after a correct answer"
 KINDS = ALL, *STAGES, *FAMILIARITY, *OUTCOMES
 
-# By run, the log probability that was given to each scored choice.
-Forecasts = dict[Run, Floats]
 _Singles = NDArray[np.float32]
 
 # A past trial votes with its similarity, exp(-sharpness * distance), times fading ** its age.
@@ -67,7 +66,10 @@ def yardstick_tables(
     """Sum the yardstick's forecasts by run, and everyone's by run and kind of trial."""
     if not (runs := [run for run in runs if run in yardstick]):
         return {}
-    kinds = [_kinds_of_trial(run)[:, run.scored] for run in runs]
+    # Thirds of each run would go by its end, which in training to criterion gives answers away.
+    learning = np.concatenate([run.position[run.scored & run.feedback] for run in runs])
+    ends_of_stages = np.quantile(learning if len(learning) else [0], [1 / 3, 2 / 3])
+    kinds = [_kinds_of_trial(run, ends_of_stages)[:, run.scored] for run in runs]
 
     def summed(forecasts: Forecasts) -> Floats:
         absent = np.full(len(KINDS), np.nan)
@@ -100,10 +102,9 @@ def yardstick_tables(
     }
 
 
-def _kinds_of_trial(run: Run) -> Flags:
-    """Mark the rows of each of `KINDS`. The stages are thirds of the trials with feedback."""
-    n_taught = np.cumsum(run.feedback & run.is_choice)
-    stage = np.where(run.feedback, 3 * (n_taught - 1) // max(n_taught[-1], 1), 3)
+def _kinds_of_trial(run: Run, ends_of_stages: Floats) -> Flags:
+    """Mark the rows of each of `KINDS`."""
+    stage = np.where(run.feedback, ends_of_stages.searchsorted(run.position), len(STAGES) - 1)
     _, first_shown, stimulus = np.unique(run.stimulus, return_index=True, return_inverse=True)
     is_new = run.position == run.position[first_shown][stimulus]
     before = run.position.searchsorted(run.position) - 1

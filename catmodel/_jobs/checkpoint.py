@@ -37,7 +37,7 @@ _COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict}
 _PLAIN = {type(None), bool, int, float, str, bytes, tuple, list, dict}
 # What Python adds to classes, and may differ between runs.
 _BOOKKEEPING = {"_abc_impl", "__dict__", "__weakref__", "__slotnames__", "__dataclass_fields__"}
-_NUMERICAL_LIBRARIES = ["numpy", "scipy", "numba", "pandas"]
+_NUMERICAL_LIBRARIES = ["numpy", "scipy", "numba", "pandas", "scikit-learn"]
 _log = logging.getLogger(__name__)
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from catmodel._compare.completeness import CONDITION, TRIALS, Completeness
 from catmodel._estimate.yardstick import ALL, N_FOLDS
+from catmodel._words import listing
 
 _YARDSTICK = "the yardstick, a black box trained on the other participants"
 
@@ -38,11 +39,8 @@ def how_good(completeness: Completeness, model: str) -> str:
 def where_it_loses(completeness: Completeness, parts: pd.DataFrame) -> Iterator[str]:
     """Say what the `parts` of a model's completeness mean for it."""
     whole = parts[(parts["by"] == TRIALS) & (parts["part"] == ALL)].iloc[0]
-    weak = parts[parts["is_weak"]]
-    # A part matters by how much would be won if it were only as bad as the rest.
-    excess = (weak["shortfall"] - whole["shortfall"]) * weak["n_responses"]
-    weak, places = weak.loc[excess.sort_values(ascending=False).index], []
-    for row in weak.drop_duplicates("by").to_dict("records"):
+    weak, places = parts[parts["is_weak"]].sort_values("shortfall", ascending=False), []
+    for row in weak.groupby("by").head(2).head(3).to_dict("records"):
         place = f"in the condition {row['part']}" if row["by"] == CONDITION else row["part"]
         places.append(f"{place} ({row['shortfall']:.3f})")
     if not completeness.is_informative:
@@ -50,12 +48,12 @@ def where_it_loses(completeness: Completeness, parts: pd.DataFrame) -> Iterator[
     elif whole["low"] > 0:
         behind = f"It is {whole['shortfall']:.3f} behind in log-likelihood per response"
         if places:
-            yield f"{behind}, and loses most ground {' and '.join(places)}."
+            yield f"{behind}, and loses most ground {listing(places)}."
         else:
             yield f"{behind}, and no kind of trial or condition is clearly worse than the rest."
     else:
         if places:
-            yield f"It does fall behind, in log-likelihood per response, {' and '.join(places)}."
+            yield f"It does fall behind, in log-likelihood per response, {listing(places)}."
         yield (
             "The yardstick is not a ceiling: a good model can match or beat it, most easily where "
             "people are few, and a better model may still exist."

@@ -102,6 +102,8 @@ class Results:
         evidence: A row per run and model, with the log evidence on which the verdict rests.
         evidence_without_exclusions: The same, with nothing excluded.
         forms: How the data bear on each value of a setting that was weighed, such as `p`.
+        yardstick: A row per run, with the score of a black box that was trained on other people.
+        forecasts: Each model's score beside that, by run and kind of trial.
         predictive_checks: People's results beside the range that each fitted model produces.
         held_out: Each run's scores on responses that a model was not fitted to.
         held_out_without_exclusions: The same, with nothing excluded.
@@ -130,6 +132,8 @@ class Results:
     evidence: pd.DataFrame = _table("run")
     evidence_without_exclusions: pd.DataFrame = _table("unexcluded run")
     forms: pd.DataFrame = _table()
+    yardstick: pd.DataFrame = _table("data")
+    forecasts: pd.DataFrame = _table()
     predictive_checks: pd.DataFrame = _table()
     held_out: pd.DataFrame = _table("run")
     held_out_without_exclusions: pd.DataFrame = _table("unexcluded run")

@@ -36,7 +36,7 @@ def _exhibits(
     caption = (
         "Left: how much better than guessing each forecast was, in log-likelihood per response. "
         "Right: how far the model is behind, with 95% intervals over participants. The stages are "
-        "thirds of each run's trials with feedback."
+        "thirds of all the responses with feedback, cut at the same trials for everybody."
     )
     if report.results.manifest.has_races:
         caption += " Only the choices count here, and not their times."

@@ -59,7 +59,7 @@ from catmodel._experiment.screens.layout import (
     place_of,
 )
 from catmodel._experiment.screens.showable import check_screens
-from catmodel._experiment.sessions.agenda import FormItem
+from catmodel._experiment.sessions.agenda import Agenda, FormItem
 from catmodel._experiment.sessions.record import prolific_id_in
 from catmodel._io.files import read_bytes
 from catmodel._words import listing
@@ -415,6 +415,10 @@ class Materials:
                     for event, sound in sounds
                 }
                 further = {"progress": self._progress(visit, subject)}
+                responses = timeline.design.responses
+                if responses.deadline and responses.pause_after_misses:
+                    page = self._page(visit, TaskPage(Agenda(store).resumption(), task.uses_mouse))
+                    further["pause"] = {"after": responses.pause_after_misses, "page": page}
             case FormItem(form=form, item=item):
                 steps, further = [], {"item": self._item(form, item, store.design.text)}
             case Step():

@@ -274,7 +274,7 @@ def _study_app(
 
 
 def _secret_route(page: ResearcherPage) -> Route:
-    thread, nonce = CapacityLimiter(1), secrets.token_hex(16)
+    reading, ordering, nonce = CapacityLimiter(1), CapacityLimiter(1), secrets.token_hex(16)
     # Its script and style are in the page, so that nothing of it has another address.
     policy = f"{_HEADERS[_POLICY]}; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'"
 
@@ -286,9 +286,9 @@ def _secret_route(page: ResearcherPage) -> Route:
                 order = Order.model_validate_json(await _body(request))
             except ValidationError:
                 raise RefusedError("invalid") from None
-            outcome = await to_thread.run_sync(page.carry_out, order, limiter=thread)
+            outcome = await to_thread.run_sync(page.carry_out, order, limiter=ordering)
             return JSONResponse(outcome, headers=_HEADERS)
-        content = await to_thread.run_sync(page.html, nonce, limiter=thread)
+        content = await to_thread.run_sync(page.html, nonce, limiter=reading)
         return Response(content, headers=_HEADERS | {_POLICY: policy}, media_type="text/html")
 
     return Route("/{secret}", endpoint, methods=["GET", "POST"])

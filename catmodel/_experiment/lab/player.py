@@ -400,7 +400,8 @@ class SessionPlayer:
         self._presenter.inputs.use_mouse(self._agenda.uses_mouse)
         for_hooks = session_trial(trial, store.design, store.assignment)
         player = _TrialPlayer(store.timeline(trial), for_hooks, self._person, self._equipment)
-        if 0 < store.design.in_phase(trial.phase).responses.pause_after_misses <= self._n_missed:
+        settings = store.design.in_phase(trial.phase).responses
+        if settings.deadline and 0 < settings.pause_after_misses <= self._n_missed:
             self._read(self._agenda.resumption())
             player.cells.note_lapses([*trial.questions, None][0], paused=True, dropped_frames=0)
         self._unfinished = responses = player.cells.responses

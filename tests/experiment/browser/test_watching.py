@@ -12,7 +12,7 @@ import catmodel
 from tests.check import program_path
 from tests.helpers import ROOT, command_in_process, write
 from tests.lab_designs import PRACTICE, QUICK, logged, record
-from tests.online.browsing import LAPTOP, PATIENCE_MS, awaits, with_robot
+from tests.online.browsing import LAPTOP, PATIENCE_MS, SMALL, awaits, serious_faults, with_robot
 from tests.online.proxy import proxy
 from tests.online.scripted import Scripted, request, result_of
 
@@ -106,6 +106,7 @@ def test_the_page_and_the_command_tell_who_is_where(browser, page, serve):
     for width in (360, 390, 820, 1366):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert serious_faults(page) == []
     served.kill()
     page.clock.fast_forward(10_000)
     page.wait_for_selector("text=The server does not answer")
@@ -236,3 +237,21 @@ def test_an_attendance_and_a_link_that_were_stored_earlier_still_hold(serve):
     status, content = request(served.port, "/" + "1" * 32)
     assert status == 200 and b"the window was too small" in content
     assert Scripted(served.port, "1").open() == {"refused": "closed"}
+
+
+def test_the_study_waits_for_someone_who_has_walked_away(browser, serve):
+    changes = "[responses]", "[responses]\ndeadline = 0.05", "blocks = 2", "blocks = 1"
+    served = serve(*changes, online='completion_code = "C1"')
+    with browser.new_context(**SMALL) as context:
+        (page := context.new_page()).goto(f"{served.url}?PROLIFIC_PID=walker")
+        for key in ("Space", "Space", "f", "j"):  # two pages, and the check of the keys
+            awaits(page, "page", "key")
+            page.evaluate("delete document.body.dataset.waits")
+            page.keyboard.press(key)
+        assert awaits(page, "page", "end") == "page"
+        assert "will continue where it stopped" in page.inner_text("body")
+        page.wait_for_timeout(500)  # longer than a trial
+        assert list(logged("web-0001")["response"]) == [""] * 6
+        page.keyboard.press("Space")
+        awaits(page, "end")
+    assert list(logged("web-0001")["paused"]) == ["false"] * 6 + ["true", "false"]

@@ -16,6 +16,9 @@ import * as surroundings from "./surroundings.js";
 const QUIET_WAIT_MS = 1000;
 const SECONDS_TO_GET_READY = 1;
 
+// The trials that were missed since the participant last did anything.
+let nMissed = 0;
+
 async function sit() {
   document.documentElement.dir = study.direction;
   setVariables(document.documentElement, study.colours);
@@ -77,6 +80,11 @@ async function perform(task, waited, keeping) {
   if (task.pages.length) {
     paused = await surroundings.makeReady();
     surroundings.takeLostFocus(); // a break is the participant's own time
+    nMissed = 0;
+  } else if (task.pause && nMissed >= task.pause.after) {
+    await playPages([task.pause.page]);
+    await surroundings.makeReady();
+    [paused, nMissed] = [true, 0];
   }
   // It is hidden during trials in which nothing but the stimulus may show.
   if (task.steps[0]?.stimulus?.is_alone) byId("progress").hidden = true;
@@ -84,6 +92,7 @@ async function perform(task, waited, keeping) {
   if (task.item) played = await fillIn(task, task.item, keeping);
   else if (task.steps[0].stimulus) played = await playSteps(task.steps, task.drawings);
   else played = await askConsent(task);
+  if (task.steps.some((step) => step.choice)) nMissed = played.responses.length ? 0 : nMissed + 1;
   const circumstances = {
     lost_focus: surroundings.takeLostFocus(),
     paused,

@@ -36,6 +36,8 @@ interface Task {
   steps: Step[];
   drawings: Drawing[];
   progress?: number | null;
+  // The page that waits for the participant, after so many missed trials in a row.
+  pause?: { after: number; page: Page };
   item?: Item;
   ending?: Ending;
 }

@@ -75,6 +75,10 @@ class Attendance(Document):
     waiting: list[Waiting] = Field(default_factory=list)
     turned_away: list[TurnedAway] = Field(default_factory=list)
 
+    @property
+    def n_days(self) -> int:
+        return max(map(len, self.most_trials.values()), default=1)
+
     def save(self, data: Path) -> None:
         content = json_bytes(self.model_dump())
         replace_durably(data / PRIVATE_FOLDER / _FILE, content, private=True)

@@ -238,6 +238,8 @@ def _online_summary(online: list[Attendance], table: pd.DataFrame) -> Iterator[s
     if n_rejected := table["participant"][table["status"] == REJECTED].nunique():
         yield f"Not counted: {count(n_rejected, 'rejected participant')}."
     for attendance in online:
+        if attendance.n_days > 1:
+            yield f"The study has {attendance.n_days} days."
         if attendance.is_closed or attendance.cap == 0:
             yield "The study is closed to new participants."
         elif attendance.cap:

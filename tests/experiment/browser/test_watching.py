@@ -158,6 +158,23 @@ def test_someone_rejected_is_out_of_the_data_and_is_replaced(page, serve):
     assert "ending" in worker.work()
 
 
+def test_each_day_has_a_row_and_all_are_rejected_together(page, serve):
+    served = serve(online="days = 2\nhours_between_days = 0")
+    (someone := Scripted(served.port, "007")).work()
+    someone.open()
+    someone.work(3)
+    page.goto(served.url + served.secret)
+    assert [row[:15] for row in rows(page, "at-work")] == ["007 7 2 3 of 8 "]
+    buttons = page.get_by_role("button", name=": 007").all_inner_texts()
+    assert buttons == ["Make a link", "Reject and replace"]
+    press(page, "Reject and replace")
+    assert len(list(Path("data/rejected").iterdir())) == 4
+    page.goto(f"{served.url}?participant=7")
+    assert awaits(page, "closed", "page") == "closed"
+    Scripted(served.port, "007b").work(1)
+    assert slots() == {"007b": 7}
+
+
 def answers(connection, paths):
     """Each holds the status, the headers but for the date, and the body."""
     with closing(connection):

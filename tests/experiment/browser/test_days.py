@@ -17,8 +17,10 @@ import catmodel
 from tests.desk import Desk
 from tests.helpers import ROOT, command_in_process, write
 from tests.lab_designs import EVERY_STEP, QUICK, design, logged, output_of, record, sit
-from tests.online.browsing import PATIENCE_MS, SMALL, awaits, robot_source
+from tests.online.browsing import PATIENCE_MS, PHONE, SMALL, awaits, robot_source, serious_faults
 from tests.online.scripted import Scripted
+from tests.online.server import Served
+from tests.small_designs import BUILT_IN
 
 PROLIFIC_ID = "5f3a0c1d2e4b6a7980c1d2e3"
 SHORT = "blocks = 2", "trials = 1"
@@ -36,13 +38,13 @@ def case(name):
 
 @pytest.fixture
 def new_browser(browser):
-    """Gives a page in a browser of its own, where a robot takes part unless it is told not to."""
+    """Gives a page in a browser of its own, where a robot takes part."""
     with ExitStack() as stack:
 
-        def start(has_robot=True):
-            context = stack.enter_context(browser.new_context(**SMALL, timezone_id="UTC"))
+        def start(device=SMALL):
+            context = stack.enter_context(browser.new_context(**device, timezone_id="UTC"))
             context.set_default_timeout(PATIENCE_MS)
-            context.add_init_script(READER + (robot_source() if has_robot else ""))
+            context.add_init_script(READER + robot_source())
             return context.new_page()
 
         yield start
@@ -165,6 +167,23 @@ def test_the_cookie_outlasts_what_the_page_stored_on_a_shared_computer(serve, ne
     assert "already in use" in outcome(page, f"{served.url}?participant=2")
 
 
+@pytest.mark.parametrize("language", ["en", "he"])
+def test_the_pages_between_days_fit_any_width(serve, browser, language):
+    url = 'completion_url = "https://x.sona-systems.com/?survey_code={id}"'
+    served = serve(*SHORT, online=f'{TWO_DAYS}{url}\nlanguage = "{language}"\n')
+    (someone := Scripted(served.port, sona_id="4711", STUDY_ID="a")).work()
+    with browser.new_context(**PHONE) as context:
+        page = context.new_page()
+        for study in "ab":
+            link = f"{served.url}?sona_id=4711&STUDY_ID={study}#{someone.token}"
+            assert ("FIRST" in outcome(page, link)) == (study == "a")
+            for width in (360, 390, 820):
+                page.set_viewport_size({"width": width, "height": 640})
+                box = page.locator(".link").bounding_box()
+                assert box["x"] >= 0 and box["x"] + box["width"] <= width and box["height"] < 100
+            assert page.get_attribute(".link", "dir") == "ltr" and serious_faults(page) == []
+
+
 def test_before_consent_the_newer_browser_takes_over(serve, new_browser):
     served = serve(*SHORT, text=f'{QUICK}[consent]\npages = "Do you agree?"')
     (earlier := Scripted(served.port, "1")).open()
@@ -232,6 +251,19 @@ def test_a_built_in_design_resumes_from_the_words_that_it_had(in_tmp):
     sit(path, n_trials=2)
     sit("shj", resume=True)
     assert list(record()["reworded"]) == ["phases"] and record()["ending"] == "complete"
+
+
+def test_someone_who_taps_reads_nothing_of_keys(new_browser, in_tmp):
+    with Served("shj", in_tmp / "data") as served:
+        (page := new_browser(PHONE)).route("**/api/results", lambda route: route.abort())
+        page.goto(f"{served.url}?participant=1")
+        awaits(page, "reconnecting")
+    read = " ".join(page.evaluate("read"))
+    assert "for practice" in read and "key" not in read
+    for name in BUILT_IN:
+        written = catmodel.new_design(name).read_text("utf-8")
+        pages = re.findall(r'instructions = (?:".*"|\[[^]]*\])', written)
+        assert pages and not re.search(r"(?i)\b(keys?|fingers?|click)\b", str(pages)), name
 
 
 def test_a_design_without_feedback_promises_none(serve, new_browser):

@@ -269,11 +269,6 @@ def _conclude(results: "Results", written: Path) -> None:
     comparison = catmodel.compare(results)
     terminal.warn(comparison.warnings)
     terminal.say("\n".join(comparison.conclusion))
-    by_model = results.fits.groupby("model", sort=False)["log_likelihood"]
-    totals = by_model.sum()[by_model.count() == by_model.size()]  # of models with no failed fit
-    if len(totals):
-        sums = listing((f"{model} {total:,.1f}" for model, total in totals.items()), most=100)
-        terminal.say(f"Summed log-likelihoods: {sums}.")
     terminal.say(f"Wrote {written}")
 
 

@@ -23,10 +23,12 @@ from catmodel._estimate.selection import (
 )
 from catmodel._results.plan import EACH_BLOCK, SHARED_BY
 from catmodel._results.results import Results
-from catmodel._statistics import ALPHA
+from catmodel._statistics import ALPHA, t_margin
 from catmodel._words import sorted_names
 
-BY_PREDICTION, BY_BIC, BY_HELD_OUT = "predictive evidence", "BIC", "held-out log-likelihood"
+BY_PREDICTION = "predictive evidence"
+BY_BIC = "BIC"
+BY_HELD_OUT = "held-out log-likelihood"
 # They are the same model where a run asks one question with two options.
 TWINS = "gcm-sw", "gcm-mw"
 _SCHEMES = FOLDS, FORWARD, TEST_TRIALS, NEW_PARTICIPANTS, NEW_CONDITION
@@ -168,10 +170,31 @@ class Verdict:
         return self.evidence.n_participants
 
     @property
-    def bic(self) -> pd.DataFrame:
-        """A row per participant and a column per model."""
+    def _unit(self) -> int:
+        """A difference in BIC is twice that in the log evidence that it stands for."""
+        return 2 if self.source == BY_BIC else 1
+
+    def lead_of(self, model: str, rival: str) -> "pd.Series[float]":
+        """Return each participant's, in log evidence or BIC."""
         people = pd.Index(self.evidence.participants, name="participant")
-        return pd.DataFrame(-2 * self.evidence.log_evidence, people, list(self.evidence.models))
+        table = pd.DataFrame(self.evidence.log_evidence, people, list(self.evidence.models))
+        return self._unit * (table[model] - table[rival])
+
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        """By model, best first: its log evidence per response above guessing, with its interval.
+
+        Beside races, guessing is timed as the best one is, so that all have the same zero.
+        """
+        evidence, n_people = self.evidence, self.n_participants
+        runs = self.scores.drop_duplicates(RUN).groupby("participant")["n_responses"].sum()
+        n_responses = runs[list(evidence.participants)].to_numpy()
+        above = evidence.log_evidence[:, evidence.order] - evidence.chance[:, evidence.order[:1]]
+        gain = above.sum(axis=0) / n_responses.sum()
+        residuals = pd.DataFrame(above - np.outer(n_responses, gain))
+        margin = t_margin(residuals.sem().to_numpy() / n_responses.mean(), n_people - 1)
+        columns = {"gain": gain, "low": gain - margin, "high": gain + margin}
+        return pd.DataFrame(columns, pd.Index(evidence.ranked_models, name="model"))
 
     @property
     def best(self) -> str:
@@ -256,7 +279,7 @@ class Verdict:
         """A row per pair of models, in log evidence or BIC. A positive mean favours `model`."""
         leads, pairs = self.evidence.leads, itertools.combinations(self.evidence.ranked_models, 2)
         margin = np.where(np.isnan(leads.t), np.nan, leads.margin)
-        unit = 2 if self.source == BY_BIC else 1
+        unit = self._unit
         return pd.DataFrame(pairs, columns=["model", "rival"]).assign(
             n_participants=self.n_participants,
             n_better=self._count(leads.by_participant > TIE),
@@ -372,6 +395,12 @@ def verdict_of(results: Results) -> Verdict:
             for _, rows in by_block.groupby("block")
         }
     return Verdict(scores, results.held_out, _share_parameters(results), blocks)
+
+
+def verdict_without_exclusions(results: Results) -> Verdict:
+    scores = with_predictive(results.scores_without_exclusions, results.evidence_without_exclusions)
+    held_out = results.held_out_without_exclusions
+    return Verdict(comparable(scores), held_out, _share_parameters(results))
 
 
 def verdict_tables(results: Results, verdict: Verdict) -> dict[str, pd.DataFrame]:

@@ -321,7 +321,7 @@ def _of_population(
     kept = {problem.key: (problem, summary) for problem, summary in each}
     problems, shown = zip(*(kept[key] for key in kept if not fitted or key in fitted), strict=True)
     tables["shrunken_parameters"] = with_summaries(rows, problems, shown)
-    return tables | group_tables(population, draws, plan.seed), file
+    return tables | group_tables(population, draws, plan.seed, is_posterior=plan.posterior), file
 
 
 def _of_separate_posteriors(

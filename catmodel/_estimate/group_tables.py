@@ -23,7 +23,7 @@ from catmodel._words import sorted_names
 POORLY_SAMPLED = "poorly sampled"
 # How the size of an effect is given.
 RATIO, ODDS_RATIO, DIFFERENCE = "ratio", "odds ratio", "difference"
-_PEOPLE_DRAWN = 4000
+_PEOPLE_DRAWN, _POINTS_OF_A_DENSITY = 4000, 100
 # A mean is not identified if the data leave it this share of its prior's deviation as its error.
 _VAGUE = 0.9
 # A number with more values is shown at its mean, and a standard deviation either side.
@@ -79,7 +79,9 @@ def with_summaries(
     return rows.iloc[np.flatnonzero(is_free)]
 
 
-def group_tables(population: Population, draws: Floats, seed: int) -> dict[str, pd.DataFrame]:
+def group_tables(
+    population: Population, draws: Floats, seed: int, *, is_posterior: bool = False
+) -> dict[str, pd.DataFrame]:
     """With formulas, conditions are not kept apart."""
     generator, hierarchy = np.random.default_rng(seed), population.hierarchy
     typical, differences = [], list[dict[str, Any]]()
@@ -96,12 +98,13 @@ def group_tables(population: Population, draws: Floats, seed: int) -> dict[str, 
         for of_value in zip(*by_condition, strict=True):
             typical += [cells for cells, _ in of_value]
             differences += itertools.starmap(_difference, itertools.combinations(of_value, 2))
-    effects, effect_values = _effects(population, draws)
+    effects, effect_values, densities = _effects(population, draws, is_posterior=is_posterior)
     return {
         "group_parameters": pd.DataFrame(typical),
         "condition_differences": pd.DataFrame(differences),
         "effects": pd.DataFrame(effects),
         "effect_values": pd.DataFrame(effect_values),
+        "effect_posteriors": pd.DataFrame(densities),
     }
 
 
@@ -169,10 +172,10 @@ def _interval(draws: Floats, prefix: str = "") -> dict[str, Any]:
 
 
 def _effects(
-    population: Population, draws: Floats
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Gives the formulas' coefficients, and the typical values that they imply."""
-    hierarchy, effects, values = population.hierarchy, [], []
+    population: Population, draws: Floats, *, is_posterior: bool
+) -> tuple[list[dict[str, Any]], ...]:
+    """Gives the formulas' coefficients, the typical values that they imply, and any densities."""
+    hierarchy, effects, values, densities = population.hierarchy, [], [], []
     for slot, names in value_names(hierarchy.regressions).items():
         regression = hierarchy.regressions[slot]
         if regression.design is None:
@@ -200,14 +203,31 @@ def _effects(
                 measure, ratios = _ratios(slot.parameter, by_level)
                 for level, drawn, ratio in zip(rows, by_level, ratios, strict=True):
                     change = drawn - by_level[0]
+                    named = {"parameter": names[at], **which, "level": level}
+                    if is_posterior:
+                        sizes = change if measure == DIFFERENCE else ratio
+                        densities += [named | point for point in _density(sizes[1:], measure)]
                     values.append(
-                        {"parameter": names[at], **which, "level": level}
+                        named
                         | {"estimate": drawn[0], **_interval(drawn[1:])}
                         | {"difference": change[0], **_interval(change[1:], "difference_")}
                         | {"measure": measure, "ratio": ratio[0], **_interval(ratio[1:], "ratio_")}
                         | {"probability_higher": np.heaviside(change[1:], 0.5).mean()}
                     )
-    return effects, values
+    return effects, values, densities
+
+
+def _density(draws: Floats, measure: str) -> list[dict[str, Any]]:
+    """That of a ratio is over its log. The first level's draws are all alike, and have none."""
+    from scipy.stats import gaussian_kde  # slow to import
+
+    on_scale = draws if measure == DIFFERENCE else np.log(draws)
+    if not np.ptp(on_scale) > 0:
+        return []
+    grid = np.linspace(on_scale.min(), on_scale.max(), _POINTS_OF_A_DENSITY)
+    values = grid if measure == DIFFERENCE else np.exp(grid)
+    points = zip(values, gaussian_kde(on_scale)(grid), strict=True)
+    return [{"value": value, "density": density} for value, density in points]
 
 
 def _ratios(parameter: Parameter | Shares, by_level: Floats) -> tuple[str, Floats]:

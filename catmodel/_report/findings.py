@@ -1,4 +1,4 @@
-"""In plain words: effects, held-out prediction, where a model misses, and grounds for caution."""
+"""In plain words: effects, forms, held-out prediction, and grounds for caution."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,28 +10,28 @@ from catmodel._compare.choices import kept_rows
 from catmodel._compare.verdict import TWINS
 from catmodel._data.checks import is_settled_by_exclusions
 from catmodel._data.columns import RUN
-from catmodel._estimate.checks import (
-    CHECK,
-    CURVE,
-    OVER_LEARNING,
-    QUANTILE,
-    REPEATS,
-    STIMULUS,
-    TOO_SLOW,
+from catmodel._estimate.group_tables import (
+    DIFFERENCE,
+    ODDS_RATIO,
+    POORLY_SAMPLED,
+    RATIO,
+    unconverged_models,
 )
-from catmodel._estimate.fit import unconverged
-from catmodel._estimate.group_tables import POORLY_SAMPLED, unconverged_models
 from catmodel._estimate.held_out import FOLDS, FORWARD, NEW_CONDITION, NEW_PARTICIPANTS, TEST_TRIALS
 from catmodel._estimate.problem import OK
+from catmodel._estimate.selection import BEYOND_LUCK
+from catmodel._results.plan import BIC, PREDICTIVE
 from catmodel._results.results import Results
 from catmodel._statistics import ALPHA
-from catmodel._words import count, listing, p_value
+from catmodel._words import count, listing, p_value, probability
 
 # Beyond this correlation, half of one value's uncertainty is really the other's.
 _STRONG_TRADE_OFF = 0.7
 ENOUGH_POWER = 0.8
-_MOST_SENTENCES, _MOST_MISFITS = 8, 3
+_MOST_SENTENCES = 8
 _MOSTLY = 0.9
+EVIDENCE_NAMES = {PREDICTIVE: "predictive evidence", BIC: "BIC"}
+_FORMS = {"p = 1": "exponential similarity (p = 1)", "p = 2": "Gaussian similarity (p = 2)"}
 _SCHEMES = {
     FOLDS: "On trials left out of the fit",
     FORWARD: "Predicting later trials from earlier ones",
@@ -45,21 +45,6 @@ _UNITS = {
     "condition": ("condition", "conditions"),
     "block": ("block", "blocks"),
 }
-_CHECKED_POINTS = {
-    CURVE: "points of the learning curves",
-    STIMULUS: "choice proportions for single stimuli",
-    REPEATS: "rates of repeating the last response",
-}
-
-
-def effect_conclusions(results: Results) -> list[str]:
-    """Return a paragraph for each kind of finding that there is."""
-    paragraphs = [
-        list(unconverged(results)),
-        at_most(effect_findings(results)),
-        at_most(level_findings(results)),
-    ]
-    return [" ".join(sentences) for sentences in paragraphs if sentences]
 
 
 def at_most(sentences: Iterator[str], most: int = _MOST_SENTENCES) -> list[str]:
@@ -75,71 +60,129 @@ def number(value: float) -> str:
     return text.removesuffix(".").replace("-", "−")
 
 
-def _interval(low: float, high: float) -> str:
-    return f"95% interval {number(low)} to {number(high)}"
+def interval_name(results: Results) -> str:
+    return "credible interval" if results.manifest.plan.posterior else "interval"
 
 
-def effect_findings(results: Results) -> Iterator[str]:
+def _interval(low: float, high: float, name: str) -> str:
+    return f"95% {name} {number(low)} to {number(high)}"
+
+
+def with_sizes(values: pd.DataFrame) -> pd.DataFrame:
+    """Add each effect's `size` and its limits: the ratio if there is one, or the difference."""
+    ratios = values.reindex(columns=["measure", "ratio", "ratio_low", "ratio_high"])
+    is_ratio = ratios["measure"].isin([RATIO, ODDS_RATIO])  # older results have no measure
+    return values.assign(
+        measure=ratios["measure"].astype(object).where(is_ratio, DIFFERENCE),
+        **{
+            f"size{end}": ratios[f"ratio{end}"].where(is_ratio, values[f"difference{end}"])
+            for end in ("", "_low", "_high")
+        },
+    )
+
+
+def _size(row: dict[Any, Any], name: str) -> str:
+    return (
+        f"{'an' if row['measure'] == ODDS_RATIO else 'a'} {row['measure']} of "
+        f"{number(row['size'])} ({_interval(row['size_low'], row['size_high'], name)})"
+    )
+
+
+def effect_findings(results: Results) -> Iterator[tuple[str, str]]:
+    """Yield each with the label of its model."""
     if results.effects.empty:
         return
-    values = results.effect_values
     for (model, parameter), effects in results.effects.groupby(["model", "parameter"], sort=False):
         if effects["estimate"].isna().all():
-            yield f"The fit of {model} did not converge, so nothing follows about {parameter}."
+            texts = [f"The fit of {model} did not converge, so nothing follows about {parameter}."]
         elif effects["low"].isna().all():
-            yield f"In {model}, the data are too few to say what {parameter} depends on."
-        elif len(values):
-            implied = values[(values["model"] == model) & (values["parameter"] == parameter)]
-            for row in effects[effects["term"].str.contains(":", regex=False)].to_dict("records"):
-                yield from _interaction(row, implied)
-            for _, rows in implied.groupby(["covariate", "where"], sort=False):
-                first, *others = rows.to_dict("records")
-                for row in others[-1:] if first["is_numeric"] else others:
-                    yield _change(first, row)
+            texts = [f"In {model}, the data are too few to say what {parameter} depends on."]
+        else:
+            texts = list(_effects_on(results, effects))
+        yield from ((str(model), text) for text in texts)
 
 
-def _interaction(row: dict[Any, Any], values: pd.DataFrame) -> Iterator[str]:
-    if (values["where"] != "").any():  # or the colon is in a level's name
-        is_reliable = row["low"] > 0 or row["high"] < 0
-        yield (
-            f"In {row['model']}, the interaction {row['term']} on {row['parameter']} is "
-            f"{'' if is_reliable else 'not '}reliable: {number(row['estimate'])} on the fitting "
-            f"scale ({_interval(row['low'], row['high'])})."
-        )
+def _effects_on(results: Results, effects: pd.DataFrame) -> Iterator[str]:
+    """`effects` has the coefficients of one model's parameter."""
+    if results.effect_values.empty:
+        return
+    values = with_sizes(results.effect_values.merge(effects[["model", "parameter"]].head(1)))
+    name = interval_name(results)
+    if (values["where"] != "").any():  # or any colon is in a level's name
+        for row in effects[effects["term"].str.contains(":", regex=False)].to_dict("records"):
+            yield (
+                f"In {row['model']}, the interaction {row['term']} on {row['parameter']} is "
+                f"{'' if row['low'] > 0 or row['high'] < 0 else 'not '}reliable: its coefficient "
+                f"is {number(row['estimate'])} ({_interval(row['low'], row['high'], name)})."
+            )
+    for _, rows in values.groupby(["covariate", "where"], sort=False):
+        first, *others = rows.to_dict("records")
+        for row in others[-1:] if first["is_numeric"] else others:
+            text = _change(first, row, name)
+            yield f"{text} {_direction(row)}".strip() if results.manifest.plan.posterior else text
 
 
-def _change(first: dict[Any, Any], row: dict[Any, Any]) -> str:
-    low, high, covariate = row["difference_low"], row["difference_high"], row["covariate"]
+def _change(first: dict[Any, Any], row: dict[Any, Any], interval: str) -> str:
+    none, covariate = 0 if row["measure"] == DIFFERENCE else 1, row["covariate"]
+    is_higher, is_lower = row["size_low"] > none, row["size_high"] < none
     where = f"where {row['where']}, " if row["where"] else ""
-    start = f"In {row['model']}, {where}{row['parameter']}"
-    size = f"a difference of {number(row['difference'])} ({_interval(low, high)})"
+    start, size = f"In {row['model']}, {where}{row['parameter']}", _size(row, interval)
     now, before = number(row["estimate"]), number(first["estimate"])
     if row["is_numeric"]:
-        verb = "rises" if low > 0 else "falls" if high < 0 else "does not change reliably"
+        verb = "rises" if is_higher else "falls" if is_lower else "does not change reliably"
         return (
             f"{start} {verb} with {covariate}: it is typically {before} at {first['level']} and "
             f"{now} at {row['level']}, {size}."
         )
     one, other = f"{covariate} {row['level']}", first["level"]
     claim = (
-        f"is {'higher' if low > 0 else 'lower'} for {one} than for {other}"
-        if low > 0 or high < 0
+        f"is {'higher' if is_higher else 'lower'} for {one} than for {other}"
+        if is_higher or is_lower
         else f"does not differ reliably between {one} and {other}"
     )
     return f"{start} {claim}: typically {now} against {before}, {size}."
 
 
-def level_findings(results: Results) -> Iterator[str]:
-    for row in results.level_differences.to_dict("records"):
-        start = f"In {row['model']}, {row['parameter']} is {number(row['estimate'])} where "
-        start += f"{row['level']}, and {number(row['other_estimate'])} where {row['other']}."
+def _direction(row: dict[Any, Any]) -> str:
+    if pd.isna(higher := row.get("probability_higher", np.nan)):
+        return ""
+    ways = ("rises", "falls") if row["is_numeric"] else ("is higher", "is lower")
+    way, chance = (ways[0], higher) if higher >= 0.5 else (ways[1], 1 - higher)
+    return f"The probability that it {way} is {probability(chance)}."
+
+
+def level_findings(results: Results) -> Iterator[tuple[str, str]]:
+    """Yield each with the label of its model."""
+    if (table := results.level_differences).empty:
+        return
+    table = with_sizes(table.assign(difference_low=table["low"], difference_high=table["high"]))
+    for row in table.to_dict("records"):
+        text = (
+            f"In {row['model']}, {row['parameter']} is {number(row['estimate'])} where "
+            f"{row['level']}, and {number(row['other_estimate'])} where {row['other']}"
+        )
         if pd.isna(row["p"]):
-            yield f"{start} These data give no test of that difference."
-        else:
-            yield (
-                f"{start} That difference is {'' if row['p'] < ALPHA else 'not '}reliable across "
-                f"participants (p {p_value(row['p'], relation=True)})."
-            )
+            yield row["model"], f"{text}. These data give no test of that difference."
+            continue
+        if row["measure"] != DIFFERENCE:  # which is on the fitting scale, and so means little
+            text += f", {_size(row, 'interval')}"
+        verb, p = "is" if row["p"] < ALPHA else "is not", p_value(row["p"], relation=True)
+        yield row["model"], f"{text}. That difference {verb} reliable across participants (p {p})."
+
+
+def form_findings(results: Results, *, with_unclear: bool = False) -> Iterator[str]:
+    """A form is favoured if it is clearly ahead in total, and also the most common."""
+    labels: dict[str, list[str]] = {}
+    for model, rows in results.forms.groupby("model", sort=False) if len(results.forms) else ():
+        best, second = rows.nlargest(2, "log_evidence").to_dict("records")
+        is_ahead = best["log_evidence"] - second["log_evidence"] > BEYOND_LUCK
+        is_clear = is_ahead and best["share"] == rows["share"].max()
+        labels.setdefault(best["form"] if is_clear else "", []).append(str(model))
+    for form, models in labels.items():
+        if form:
+            yield f"For {listing(models)}, the data favour {_FORMS.get(form, form)}."
+        elif with_unclear:
+            yield f"For {listing(models)}, the data clearly favour no form."
 
 
 def trade_off_findings(results: Results) -> Iterator[str]:
@@ -173,43 +216,9 @@ def held_out_findings(ranking: pd.DataFrame) -> Iterator[str]:
             continue
         lead = best["log_likelihood"] - rivals["log_likelihood"].iloc[0]
         text += "does best" + (f", by {lead:,.1f} in log-likelihood" if np.isfinite(lead) else "")
-        close = rivals.loc[rivals["low"] <= 0, "model"]
-        doubt = f", but its lead over {listing(close)} is not reliable across participants"
-        yield f"{text}{doubt if len(close) else ''}."
-
-
-def checks_of(checks: pd.DataFrame, name: str, labels: dict[str, str]) -> pd.DataFrame:
-    """Return one model's checks. `labels` has the name of each distinct model's first label."""
-    return checks if checks.empty else checks[checks["model"].map(labels) == name]
-
-
-def _missed(checks: pd.DataFrame, points: Mapping[str, str]) -> str:
-    counts = [
-        f"{misfit.sum():,} of {len(misfit):,} {words}"
-        for check, words in points.items()
-        if (misfit := checks.loc[checks[CHECK] == check, "misfit"]).any()
-    ]
-    return listing(counts)
-
-
-def misfit_summary(checks: pd.DataFrame, name: str) -> str:
-    """The text is empty if there is nothing to say against the model."""
-    if checks.empty or not (missed := _missed(checks, _CHECKED_POINTS)):
-        return ""
-    return f"Simulated on the participants' own trials, even {name} misses {missed}."
-
-
-def time_summary(checks: pd.DataFrame, name: str) -> str:
-    if checks.empty:
-        return ""
-    points = {
-        QUANTILE: "quantiles of the times",
-        OVER_LEARNING: "median times over learning",
-        TOO_SLOW: "rates of missing the deadline",
-    }
-    if missed := _missed(checks, points):
-        return f"The race of {name} misses {missed}."
-    return f"The race of {name} reproduces the response times at every point checked."
+        close = listing(rivals.loc[rivals["low"] <= 0, "model"], most=3)
+        doubt = f", but its lead over {close} is not reliable across participants"
+        yield f"{text}{doubt if close else ''}."
 
 
 def data_warnings(results: Results) -> list[str]:
@@ -243,7 +252,6 @@ def _idle_weights(results: Results, equal_weights: Mapping[str, float]) -> Itera
 
 
 def _doubtful_inference(results: Results) -> Iterator[str]:
-    yield from unconverged(results)
     if len(held_out := results.held_out):
         impossible = held_out[held_out["log_likelihood"] == -np.inf]
         for model, rows in impossible.drop_duplicates([*RUN, "model"]).groupby("model"):
@@ -277,6 +285,21 @@ def cautions(
             "though their fits say little about any model."
         )
     return texts
+
+
+def has_power(power: pd.DataFrame) -> "pd.Series[bool]":
+    """It goes by the percentages as they are shown, so that the words agree with the table."""
+    return (100 * power["power"]).round() >= 100 * ENOUGH_POWER
+
+
+def is_enough(power: pd.DataFrame) -> "pd.Series[bool]":
+    """Say of each row whether its size, and each larger one, has the power for every true model.
+
+    The rule for a winner changes with the size, so a small study can do better than a larger one.
+    """
+    short = power["participants"].mask(has_power(power), 0)
+    largest_short = short.groupby(power["trials"]).transform("max")
+    return power["participants"] > largest_short
 
 
 def simulated_unit(by: str) -> tuple[str, str]:

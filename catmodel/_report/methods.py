@@ -5,9 +5,10 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from catmodel._compare.verdict import BY_BIC, Verdict
+from catmodel._compare.verdict import BY_BIC, BY_HELD_OUT, TWINS, Verdict
 from catmodel._data.columns import DAY, KIND, RUN, TOLD, TOLD_CATEGORY
 from catmodel._data.rows import (
     RECOGNITION,
@@ -18,6 +19,7 @@ from catmodel._data.rows import (
 )
 from catmodel._data.table import modelled_rows, standard_rows
 from catmodel._engine.race.scoring import STRAY_MEDIAN
+from catmodel._engine.variant import LEAST_CHANCE
 from catmodel._estimate import posterior as sampler
 from catmodel._estimate.checks import N_SIMULATIONS
 from catmodel._estimate.group_tables import unconverged_models
@@ -31,10 +33,12 @@ from catmodel._estimate.held_out import (
 )
 from catmodel._estimate.leaving_out import MOST_FOLDS
 from catmodel._estimate.problem import OK
+from catmodel._estimate.selection import BEYOND_LUCK
+from catmodel._report.completeness import yardstick_methods
 from catmodel._results.manifest import Manifest, ModelRecord, StudyManifest
-from catmodel._results.plan import BY_BLOCK, EACH_BLOCK, PARTICIPANT
+from catmodel._results.plan import BIC, BY_BLOCK, EACH_BLOCK, PARTICIPANT, SHARED_BY
 from catmodel._results.results import Power, Results, Study
-from catmodel._words import count, listing, settings_text
+from catmodel._words import count, grouped, listing, settings_text
 
 _SHARING = {
     "run": "separately for each run (one participant learning one problem)",
@@ -44,6 +48,8 @@ _SHARING = {
     "block": "separately for each block of each run, from the responses of that block alone",
     "last-block": "separately for each run, from the responses of its last block alone",
 }
+# The built-in models that come from no paper.
+_CATMODELS_OWN = ("gcm-ew", "rule")
 _HELD_OUT = {
     FOLDS: f"by {N_FOLDS}-fold cross-validation over whole trials",
     FORWARD: f"by predicting the second half of each run forward, in {N_FOLDS} steps",
@@ -105,10 +111,27 @@ def methods(results: Results, verdict: Verdict, cite: Citations) -> list[str]:
     paragraphs = [
         _data(results, cite),
         _models(manifest, cite, results),
-        [*_fitting(results, cite), *_comparison(results, verdict, cite)],
+        _fitting(results, cite),
+        _comparison(results, verdict, cite),
         [*_inference(results, cite), _software(manifest)],
     ]
-    return [" ".join(sentences) for sentences in paragraphs]
+    return list(filter(None, map(" ".join, paragraphs)))
+
+
+def how_to_cite(manifest: Manifest) -> list[str]:
+    """It agrees with CITATION.cff."""
+    text = "Please cite the papers of the models and data, which are in the references, and this:"
+    reference = (
+        "The catmodel developers. catmodel: Run category-learning experiments, and fit and compare "
+        f"models of them (Version {manifest.versions['catmodel']}) [Computer software]."
+    )
+    models = dict.fromkeys(entry.model for entry in manifest.plan.models)
+    notes = []
+    if ours := [name for name in models if name in _CATMODELS_OWN]:
+        notes.append(f"No paper is the source of {listing(ours, last='or')}: cite catmodel there.")
+    if papers := [name for name in models if name in ("gcm-nw", *TWINS)]:
+        notes.append(f"The free parameters of {listing(papers)} are catmodel's own additions.")
+    return [text, reference, *notes]
 
 
 def _data(results: Results, cite: Citations) -> Iterator[str]:
@@ -181,7 +204,8 @@ def model_descriptions(manifest: Manifest) -> list[str]:
     for label, entry in manifest.entries.items():
         name = entry.model.rpartition(":")[2]
         base = "" if label == name else f"a variant of {name}, "
-        sentences.append(f"{label} is {base}{manifest.models[label].description}.")
+        source = " It is catmodel's own model." if entry.model in _CATMODELS_OWN else ""
+        sentences.append(f"{label} is {base}{manifest.models[label].description}.{source}")
     return sentences
 
 
@@ -289,7 +313,7 @@ def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator
     scopes = verdict.scopes.values()
     if verdict.scores.empty:
         return
-    criterion = f"the Bayesian information criterion (BIC; {cite('Schwarz, 1978')})"
+    criterion = _criterion(results.manifest, cite)
     if len(verdict.equivalent_models) == 1:
         text = f"The fit was set against guessing by {criterion}"
     else:
@@ -301,7 +325,15 @@ def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator
         text += f", over the {count(n_runs, 'run')} in which no fit failed"
     elif n_runs > 1:
         text += ", summed over the runs"
-    yield f"{text}. AIC ({cite('Akaike, 1974')}) is given beside it."
+    yield f"{text}."
+    if verdict.source == BY_BIC:
+        yield f"AIC ({cite('Akaike, 1974')}) is given beside it."
+    else:
+        has_others = (
+            verdict.n_participants > 1 and "participant" in SHARED_BY[results.manifest.plan.by]
+        )
+        yield from _evidence(results.manifest, has_others=has_others)
+        yield f"AIC ({cite('Akaike, 1974')}) and BIC ({cite('Schwarz, 1978')}) are also given."
     n_tests = max(scope.differences["p"].count() for scope in scopes)
     if n_tests > 1:
         holms = cite("Holm, 1979", "Holm's (1979)")
@@ -318,12 +350,58 @@ def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator
         yield "Since participants shared parameters, p values are approximate."
     if selection := next((scope for scope in scopes if scope.has_selection), None):
         works = f"{cite('Stephan et al., 2009')}; {cite('Rigoux et al., 2014')}"
-        evidence = "−BIC/2" if selection.evidence_name == BY_BIC else "held-out log-likelihood"
+        stand_ins = {BY_BIC: "−BIC/2 as their ", BY_HELD_OUT: "held-out log-likelihood as their "}
+        stand_in = stand_ins.get(selection.evidence_name, "")
         yield (
             "Model frequencies and protected exceedance probabilities came from random-effects "
             f"model selection ({works}), with a flat Dirichlet "
-            f"prior and each participant's {evidence} as their log evidence."
+            f"prior and each participant's {stand_in}log evidence."
         )
+    if len(results.yardstick):
+        yield yardstick_methods(cite)
+
+
+def _criterion(manifest: Manifest, cite: Citations) -> str:
+    if manifest.plan.evidence == BIC:
+        return f"the Bayesian information criterion (BIC; {cite('Schwarz, 1978')})"
+    return "predictive evidence"
+
+
+def _evidence(manifest: Manifest, *, has_others: bool) -> Iterator[str]:
+    yield (
+        "That is the likelihood averaged over parameter values, whose log is the sum of the log "
+        "probabilities given to the responses before each was made."
+    )
+    if has_others:
+        has_formulas = any(entry.vary for entry in manifest.plan.models)
+        means = (
+            "means that followed any formulas" if has_formulas else "one mean for all conditions"
+        )
+        yield (
+            "For each participant, the average was over a normal population on the fitting scales, "
+            f"with {means}. It was estimated from the other participants under the priors below, "
+            "and mixed with those priors at the weight of one participant."
+        )
+    else:
+        yield "The average was over the priors below, with no population."
+    entries, models = manifest.entries, manifest.models
+    for weighed, labels in grouped(entries, lambda it: listing(entries[it].weigh or ())).items():
+        if weighed:
+            yield f"In {listing(labels, most=100)}, it was also over {weighed}."
+    if any("p" in (entry.weigh or ()) for entry in entries.values()):
+        yield "Each value of p counted as much as it was common among any other participants."
+    yield from _priors({label: model.population_priors for label, model in models.items()})
+    yield (
+        f"A model without a free lapse gave each response at least {LEAST_CHANCE:g} of the "
+        "probability of a guess. The averages were found by adaptive importance sampling. A model "
+        f"beat guessing if it made the data {np.exp(BEYOND_LUCK):.0f} times as probable."
+    )
+
+
+def _priors(by_label: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
+    for stated, labels in grouped(by_label, lambda it: _each(by_label[it], most=100)).items():
+        if stated:
+            yield f"For {listing(labels, most=100)}, the normal priors were {stated}."
 
 
 def _inference(results: Results, cite: Citations) -> Iterator[str]:
@@ -383,8 +461,8 @@ def _levels(results: Results) -> Iterator[str]:
 def _hierarchy(results: Results, cite: Citations) -> Iterator[str]:
     plan = results.manifest.plan
     yield (
-        "For the hierarchical fits, each parameter was normal in the population on its fitting "
-        "scale (usually a log scale, and log ratios for shares), with one spread."
+        "For the hierarchical estimates, each parameter was normal in the population on its "
+        "fitting scale (usually a log scale, and log ratios for shares), with one spread."
     )
     by_formulas: dict[str, list[str]] = {}
     estimated = set(results.group_parameters["model"])
@@ -405,10 +483,19 @@ def _hierarchy(results: Results, cite: Citations) -> Iterator[str]:
     if plan.posterior:
         return
     failed = unconverged_models(results.group_parameters)
-    yield (
-        "The fit was by maximum marginal likelihood under weak priors, with importance sampling "
-        f"({cite('Cornuet et al., 2012')})."
-    )
+    priors = {label: model.population_priors for label, model in results.manifest.models.items()}
+    if any(priors.values()):
+        yield (
+            "The fit was by maximum marginal likelihood, with importance sampling. A parameter's "
+            "prior was that of its mean, and its spread's was half-normal with the same SD."
+        )
+        if plan.evidence == BIC:  # or they were stated with the evidence
+            yield from _priors(priors)
+    else:  # older results
+        yield (
+            "The fit was by maximum marginal likelihood under weak priors, with importance "
+            f"sampling ({cite('Cornuet et al., 2012')})."
+        )
     if failed:
         yield f"It did not converge for {listing(failed, most=100)}."
     if estimated.difference(failed):
@@ -436,12 +523,9 @@ def _posterior(results: Results, cite: Citations) -> Iterator[str]:
         yield f"Of {count(len(checks), 'run')}, {len(failed):,} failed again and gave no estimates."
     if len(longer := checks[checks["n_draws"] > sampler.N_CHAINS * plan.draws]):
         yield f"For {listing(longer['model'])}, the draws are those of that longer run."
-    alike: dict[str, list[str]] = {}
-    for label in results.posteriors:
-        stated = _each(results.manifest.models[label].posterior_priors, most=100)
-        alike.setdefault(stated, []).append(label)
-    for stated, labels in alike.items():
-        yield f"For {listing(labels)}, their normal priors were {stated}."
+    yield from _priors(
+        {it: results.manifest.models[it].posterior_priors for it in results.posteriors}
+    )
     if plan.hierarchical:
         yield "Those were the priors of the means, and each spread's was half-normal with that SD."
 
@@ -458,10 +542,11 @@ def study_methods(study: Study, cite: Citations) -> list[str]:
         search = cite.quoting(manifest.search)
         sentences.append(f"The simulated data were fitted {_estimation(manifest)}, using {search}.")
     if len(manifest.models) > 1:
-        sentences.append(
-            "The models were compared by the Bayesian information criterion "
-            f"({cite('Schwarz, 1978')})."
-        )
+        sentences.append(f"The models were compared by {_criterion(manifest, cite)}.")
+        if manifest.plan.evidence != BIC:
+            sentences += _evidence(
+                manifest, has_others="participant" in SHARED_BY[manifest.plan.by]
+            )
     if _has_ranges(manifest):
         sentences.append(
             "True values given as a range were drawn evenly on a log scale, or on a plain scale if "

@@ -33,8 +33,15 @@ from catmodel._planning.recovery import (
     recovery_tables,
     strong_trade_offs,
 )
-from catmodel._report.findings import ENOUGH_POWER, simulated_unit
+from catmodel._report.findings import (
+    ENOUGH_POWER,
+    EVIDENCE_NAMES,
+    has_power,
+    is_enough,
+    simulated_unit,
+)
 from catmodel._results.folder import load_results
+from catmodel._results.plan import Plan
 from catmodel._results.results import Power, Recovery, Results, fingerprint
 from catmodel._statistics import ALPHA, wilson_interval
 from catmodel._words import count, listing
@@ -124,7 +131,7 @@ def recover(
         origin = {"source": f"the trials of {names}", "fits": fingerprint(results)}
     tables = recovery_tables(pool)
     conclusion = [
-        *_model_findings(tables["confusion"], full_plan.by),
+        *_model_findings(tables["confusion"], full_plan),
         *_sameness(pool.equivalent_models),
         *_parameter_findings(tables["parameter_recovery"], tables["trade_offs"]),
         *_failures(pool),
@@ -215,6 +222,7 @@ def power(
     )
     conclusion = [
         *_power_findings(analysis, share),
+        f"Each study was judged by {EVIDENCE_NAMES[full_plan.evidence]}, as its report would be.",
         *_sameness(analysis.equivalent_models),
         *_failures(analysis.pool),
         _assumptions(analysis.pool, fitted=False),
@@ -265,13 +273,13 @@ def _assumptions(pool: Pool, *, fitted: bool) -> str:
     return f"All this assumes these true values: {stated}. Change them with --true."
 
 
-def _model_findings(table: pd.DataFrame, by: str) -> Iterator[str]:
+def _model_findings(table: pd.DataFrame, plan: Plan) -> Iterator[str]:
     is_right = table["true_model"] == table["chosen_model"]
     right = table[is_right].set_index("true_model")["confusion"]
     if len(right) < 2:
         return
-    weak, (unit, units) = right.index[right < _RELIABLE], simulated_unit(by)
-    is_pooled = by in ("all", "condition")
+    weak, (unit, units) = right.index[right < _RELIABLE], simulated_unit(plan.by)
+    is_pooled = plan.by in ("all", "condition")
     subject = f"If people are all alike, one {unit}'s data" if is_pooled else f"One {unit}'s data"
     if len(weak):
         yield f"{subject} often miss the true model when that is {listing(weak, last='or')}."
@@ -292,9 +300,9 @@ def _model_findings(table: pd.DataFrame, by: str) -> Iterator[str]:
     n_learners = round(table.loc[table["true_model"] == right.idxmin(), "n"].sum())
     low, high = wilson_interval(right.min(), n_learners)
     yield (
-        f"By BIC, the true model was picked for {listing(rates, most=100)} {units}. With "
-        f"{n_learners:,} of each, the lowest rate has a 95% interval of {low:.0%} to {high:.0%}."
-        + (mistake if wrong["n"] else "")
+        f"By {EVIDENCE_NAMES[plan.evidence]}, the true model was picked for "
+        f"{listing(rates, most=100)} {units}. With {n_learners:,} of each, the lowest rate has a "
+        f"95% interval of {low:.0%} to {high:.0%}." + (mistake if wrong["n"] else "")
     )
 
 
@@ -331,21 +339,15 @@ def _power_findings(analysis: PowerAnalysis, share: float) -> Iterator[str]:
     table, designed = analysis.table, analysis.designed_trials
     up_to = "up to " if analysis.has_criterion else ""
     worst = table.loc[table.groupby(["trials", "participants"])["power"].idxmin()]
-    # The rule changes with the size, so a small study can be enough where a larger one is not.
-    is_enough = worst["power"][::-1].groupby(worst["trials"]).cummin()[::-1] >= ENOUGH_POWER
-    smallest = worst[is_enough].drop_duplicates("trials")
+    smallest = worst[is_enough(table)[worst.index]].drop_duplicates("trials")
+    goal = f"an {ENOUGH_POWER:.0%} chance of naming the true model, whichever it is"
     if smallest.empty:
-        yield (
-            f"No size tried has an {ENOUGH_POWER:.0%} chance of naming the true model."
-            if worst["power"].max() < ENOUGH_POWER
-            else "The largest groups tried do not reliably name the true model."
-        )
+        yield f"Even the largest group tried does not have {goal}."
     else:
         plan = smallest.iloc[int((smallest["trials"] - designed).abs().argmin())]
         yield (
-            f"Plan for {count(plan['participants'], 'participant')} with "
-            f"{up_to}{count(plan['trials'], 'training trial')} each: the fewest tried that give "
-            f"an {ENOUGH_POWER:.0%} chance of naming the true model."
+            f"Plan for {count(plan['participants'], 'participant')} if each has "
+            f"{up_to}{count(plan['trials'], 'training trial')}. From that size on, there is {goal}."
         )
     for _, rows in worst.groupby("trials"):
         reached = smallest[smallest.index.isin(rows.index)]
@@ -357,6 +359,12 @@ def _power_findings(analysis: PowerAnalysis, share: float) -> Iterator[str]:
             f"{row['low']:.0%} to {row['high']:.0%}) in the worst case, "
             f"where {row['true_model']} is true."
         )
+        fewer = rows[rows["participants"] < row["participants"]]
+        if len(lucky := fewer[has_power(fewer)]):
+            yield (
+                f"There {count(lucky['participants'].iloc[0], 'participant')} also reach "
+                f"{ENOUGH_POWER:.0%}, but some larger groups do not, so do not count on it."
+            )
     if analysis.has_criterion:
         given = analysis.pool.scores.groupby("trials")["n_responses"].mean()
         means = (f"{n:,.0f} responses with up to {at:,} trials" for at, n in given.items())

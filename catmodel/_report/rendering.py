@@ -19,7 +19,13 @@ from catmodel._io.csv_format import csv_bytes
 from catmodel._report import style
 from catmodel._report.exhibits import Chart, Section, Table
 from catmodel._report.findings import cautions
-from catmodel._report.methods import Citations, methods, model_descriptions, study_methods
+from catmodel._report.methods import (
+    Citations,
+    how_to_cite,
+    methods,
+    model_descriptions,
+    study_methods,
+)
 from catmodel._report.sections import Report
 from catmodel._report.sections.studies import study_section
 from catmodel._results.folder import FIGURES, REPORT
@@ -75,8 +81,14 @@ def _write_page(
     **content: object,
 ) -> None:
     simulated = listing(manifest.simulated)
-    content["sections"] = save_sections(sections, folder, simulated)
-    content |= {"models": model_descriptions(manifest), "references": cite.references()}
+    saved = save_sections(sections, folder, simulated)
+    content |= {
+        "opening": [it for section in saved if not section["title"] for it in section["exhibits"]],
+        "sections": [section for section in saved if section["title"]],
+        "models": model_descriptions(manifest),
+        "citing": how_to_cite(manifest),
+        "references": cite.references(),
+    }
     write_html(folder, "report.html", simulated=simulated, **content)
 
 

@@ -115,6 +115,7 @@ class Results:
         level_differences: How a parameter that was split by `per` differs between levels.
         effects: Each coefficient of each formula, on the fitting scale, with its 95% interval.
         effect_values: The typical values that those imply, in natural units.
+        effect_posteriors: The posterior density of each of those effects.
         posterior_parameters: Each fit's posterior medians and intervals, unless hierarchical.
         posterior_checks: Each run of the sampler, with its R-hat and whether it can be trusted.
         trade_offs: How pairs of parameters are correlated within a fit's posterior.
@@ -145,6 +146,7 @@ class Results:
     level_differences: pd.DataFrame = _table()
     effects: pd.DataFrame = _table()
     effect_values: pd.DataFrame = _table()
+    effect_posteriors: pd.DataFrame = _table()
     posterior_parameters: pd.DataFrame = _table()
     posterior_checks: pd.DataFrame = _table()
     trade_offs: pd.DataFrame = _table()

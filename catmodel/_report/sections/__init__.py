@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from catmodel._compare.completeness import Completeness, completeness_of
 from catmodel._compare.summary import ChoiceSummary
 from catmodel._compare.verdict import Verdict, verdict_of
 from catmodel._engine.definition import ModelName
@@ -35,8 +36,12 @@ class Report:
         return verdict_of(self.results)
 
     @cached_property
+    def completeness(self) -> Completeness | None:
+        return completeness_of(self.results, self.verdict)
+
+    @cached_property
     def comparison(self) -> Comparison:
-        return comparison_of(self.results, self.verdict)
+        return comparison_of(self.results, self.verdict, self.completeness)
 
     @property
     def has_fits(self) -> bool:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from catmodel._arrays import Floats
 from catmodel._compare.summary import Regression
-from catmodel._compare.verdict import BY_BIC, Verdict
+from catmodel._compare.verdict import BY_BIC, BY_HELD_OUT, BY_PREDICTION, TWINS, Verdict
 from catmodel._data.rows import named_conditions
 from catmodel._estimate.held_out import (
     FOLDS,
@@ -23,13 +24,22 @@ from catmodel._estimate.held_out import (
     TEST_TRIALS,
 )
 from catmodel._estimate.leaving_out import MOST_FOLDS
-from catmodel._estimate.selection import FEWEST_FOR_HEADLINE
+from catmodel._estimate.selection import DECISIVE, FEWEST_FOR_HEADLINE
 from catmodel._report import style
-from catmodel._report.conclusion import Comparison
+from catmodel._report.conclusion import (
+    VERBS,
+    Comparison,
+    effect_of_exclusions,
+    has_inseparable_twins,
+    headline,
+    left_out,
+    why_same,
+)
 from catmodel._report.exhibits import (
     TEXT,
     Chart,
     Columns,
+    Exhibits,
     Section,
     Table,
     if_filled,
@@ -37,13 +47,22 @@ from catmodel._report.exhibits import (
     pages,
     texts,
 )
-from catmodel._report.findings import held_out_findings
+from catmodel._report.findings import form_findings, held_out_findings
 from catmodel._report.sections import Report, section
 from catmodel._results.plan import PARTICIPANT
-from catmodel._words import listing, p_value, sorted_names
+from catmodel._words import count, listing, p_value, sorted_names
 
-_MOST_NAMED_BARS, _BAR_WIDTH = 60, 0.85
-_MOST_PAIRS, _MOST_ON_ONE_SCALE = 6, 3
+_MOST_NAMED_BARS, _MOST_PARTED_BARS, _BAR_WIDTH = 20, 60, 0.85
+_MOST_ON_ONE_SCALE = 3
+_UNITS = {BY_PREDICTION: "log evidence", BY_BIC: "BIC", BY_HELD_OUT: "held-out log-likelihood"}
+_WHAT_EVIDENCE_IS = {
+    BY_PREDICTION: "A model's log evidence is the sum of the log probabilities that it gave to the "
+    "responses before each was made, knowing only other people and this person's past. So a "
+    "flexible model gains nothing by bending to the data afterwards. Higher is better, and to "
+    "predict better means to have more of it.",
+    BY_BIC: "The evidence here is BIC, which is the misfit at the best parameter values plus a "
+    "charge for each parameter. Lower is better, and to fit better means to have a lower BIC.",
+}
 _SCHEMES = {
     FOLDS: f"Folds: each run's trials were dealt into {N_FOLDS} sets, and each set was predicted "
     "from a fit to the others.",
@@ -63,29 +82,62 @@ def _whose(table: pd.DataFrame) -> Columns:
     return if_filled(table, "condition") | block | texts("model")
 
 
+@section(0)
+def opening(report: Report) -> Iterator[Section]:
+    """The conclusion's figure, which needs no heading."""
+    yield Section("", [_evidence_chart(report)])
+
+
+def _evidence_chart(report: Report) -> Chart:
+    verdict, completeness = report.verdict, report.completeness
+    gains = verdict.gains
+    figure = Figure((style.page_width(), 0.95 + 0.27 * len(gains)), layout="constrained")
+    panel, names = figure.add_subplot(), [style.label(model, 26) for model in gains.index]
+    colours, rows = [report.colours[model] for model in gains.index], range(len(gains))
+    panel.hlines(rows, gains["low"], gains["high"], colours, lw=2)
+    panel.scatter(gains["gain"], rows, 42, colours, zorder=3)
+    marks = {"guessing": 0.0}
+    caption = f"Further right {VERBS[verdict.source]} better, over all the responses together."
+    if completeness:
+        marks["yardstick"] = completeness.yardstick
+        gains = gains.assign(yardstick=completeness.yardstick)
+        caption += " The yardstick is a black box that learned from the other people."
+    for at, (name, x) in enumerate(marks.items()):
+        panel.axvline(x, color=style.PEOPLE, lw=0.8, ls=style.DASHES[at])
+        # Back to back, so that the two stay apart where their lines are close.
+        side = "right" if x == min(marks.values()) else "left"
+        panel.text(x, 1.02, name, ha=side, va="bottom", transform=panel.get_xaxis_transform())
+    panel.set_yticks(rows, names)
+    panel.set_ylim(len(gains) - 0.4, -0.6)
+    panel.margins(x=0.1)
+    panel.tick_params(left=False)
+    panel.spines["left"].set_visible(False)
+    what = "−BIC/2" if verdict.source == BY_BIC else "Log evidence"
+    style.finish(figure, f"{what} per response, above guessing", "")
+    if verdict.n_participants > 1:
+        caption += " Bars are 95% intervals over people."
+    if verdict.n_participants > 1 and verdict.has_rivals:
+        caption += " They can overlap where a lead is reliable, since that is judged within people."
+    return Chart("evidence", "How good each model is", caption, figure, gains.reset_index())
+
+
 @section(30)
 def model_frequencies(report: Report) -> Iterator[Section]:
-    if report.verdict.is_shared:
-        return
     title, frequencies = "Which model people follow", report.comparison.frequencies
     if frequencies.empty:
-        yield Section(title, [], "This needs two or more participants, and two different models.")
         return
     first = frequencies.iloc[0]
     text = [
         "A sum over people can be decided by a few of them. This analysis lets each participant "
-        "follow a model of their own, and asks how common each model is. The evidence is each "
-        f"participant's {first['evidence']}"
+        "follow a model of their own, and asks how common each model is. It goes by each "
+        f"participant's {_UNITS[first['evidence']]}"
     ]
     if "block" in frequencies:
         text[0] += " in one block, so they may follow another model in the next."
         charts = _block_charts(frequencies, report.colours)
         exhibits = itertools.chain[Chart | Table](charts, [_frequency_table(frequencies)])
     else:
-        text[0] += ", over all their runs"
-        text[0] += (
-            ", since the models were not cross-validated." if first["evidence"] == BY_BIC else "."
-        )
+        text[0] += ", over all their runs."
         exhibits = itertools.chain(
             [_frequency_table(frequencies), _attribution_chart(report.comparison, report.colours)]
         )
@@ -103,7 +155,8 @@ def _frequency_table(frequencies: pd.DataFrame) -> Table:
         "How common each model is",
         "Share is the estimated part of the population that follows the model. P(most common) is "
         "the protected exceedance probability: the chance that the model is more common than each "
-        "of the others, allowing for the risk that all are equally common, which is P(all equal).",
+        "of the others, allowing for the risk that all are equally common, which is P(all equal). "
+        f"A winner needs a P(most common) above {DECISIVE}.",
         frequencies,
         {
             **_whose(frequencies),
@@ -151,7 +204,7 @@ def _attribution_chart(comparison: Comparison, colours: dict[str, str]) -> Chart
     for model in reversed(models):
         panel.stairs(tops[model], edges, fill=True, color=colours[model])
     panel.set(xlim=(edges[0], edges[-1]), ylim=(0, 1))
-    if len(shares) <= _MOST_NAMED_BARS:
+    if len(shares) <= _MOST_PARTED_BARS:
         panel.vlines(edges, 0, 1, color="white", lw=1)
     _tick_participants(panel, shares.index)
     legend = [(Patch(color=colours[model]), model) for model in models]
@@ -173,30 +226,110 @@ def _tick_participants(panel: Axes, people: "pd.Index[str]") -> None:
 
 
 @section(40)
-def model_fit(report: Report) -> Iterator[Section]:
-    ranking = report.comparison.ranking
-    caption = (
-        "Sums over the runs that every model could fit. A higher log-likelihood and a lower AIC or "
-        "BIC is better. Pseudo-R² is 1 minus the ratio of the log-likelihood to that of guessing."
-    )
-    columns = _whose(ranking) | {
-        "n_parameters": ("Parameters", ","),
-        "log_likelihood": ("Log-likelihood", ",.1f"),
-        "aic": ("AIC", ",.1f"),
-        "bic": ("BIC", ",.1f"),
-        "delta_bic": ("ΔBIC", ",.1f"),
-        "pseudo_r2": ("Pseudo-R²", ".3f"),
-    }
+def evidence(report: Report) -> Iterator[Section]:
+    results, verdict = report.results, report.verdict
+    text = [_WHAT_EVIDENCE_IS[verdict.source], *left_out(results, verdict)]
+    if verdict.has_rivals:
+        text += _notes_on_comparing(report)
+    text += [
+        f"{listing(labels)} fit every run alike, and count as one model."
+        for labels in verdict.equivalent_models
+        if labels[1:]
+    ]
+    text += why_same(results, verdict)
+    conditions = verdict.by_condition if len(results.manifest.models) > 1 else {}
+    points = [_in_condition(report, name) for name in conditions]
+    yield Section("Evidence for each model", _evidence_tables(report), text=text, points=points)
+
+
+def _notes_on_comparing(report: Report) -> Iterator[str]:
+    results, verdict = report.results, report.verdict
+    if verdict.rests_on_selection:
+        yield (
+            "The conclusion asks which model most people follow. The tables here ask how far "
+            "ahead a model is in total, where a few people with large leads can outweigh the rest."
+        )
+    if verdict.by_block:
+        yield "Each block is judged on its own, with no correction for the number of blocks."
+    if verdict.is_shared:
+        yield (
+            "Participants share parameters here. If people differ, even the model that all of "
+            "them follow can lose on their pooled responses."
+        )
+    if verdict.source != BY_BIC:
+        return
+    if (by_aic := verdict.ranking["aic"].idxmin()) != verdict.best:
+        yield f"AIC, which charges less for each parameter than BIC, would put {by_aic} first."
+    if labels := results.manifest.with_priors:
+        yield (
+            f"The estimates of {listing(labels, most=100)} are posterior modes. Their "
+            "log-likelihoods are not maxima, so AIC and BIC are only a rough guide, which is "
+            "hardest on a model with many parameters. Held-out log-likelihood is valid with priors"
+            + (", so go by that." if len(results.held_out) else ": add --cross-validate.")
+        )
+
+
+def _in_condition(report: Report, name: str) -> str:
+    verdict = report.verdict.by_condition[name]
+    size = count(verdict.n_participants, "participant")
+    text = f"In condition {name} ({size}): {headline(verdict)}"
+    are_all_apart = len(verdict.equivalent_models) == verdict.scores["model"].nunique()
+    if are_all_apart and has_inseparable_twins(report.results, verdict):
+        text += (
+            f" Here {listing(TWINS)} are the same model, so a difference between them comes "
+            "only from their settings or from what they share with other conditions."
+        )
+    return text
+
+
+def _evidence_tables(report: Report) -> Exhibits:
+    ranking, source = report.comparison.ranking, report.verdict.source
+    caption = "Sums over the runs that every model could fit."
+    if source == BY_BIC:
+        scores: Columns = {"bic": ("BIC", ",.1f"), "delta_bic": ("Behind", ",.1f")}
+    else:
+        caption += " The error is that of computing the evidence by sampling."
+        scores = {
+            "log_evidence": ("Log evidence", ",.1f"),
+            "error": ("Error", ",.1f"),
+            "delta_evidence": ("Behind", lambda gap: f"{abs(gap):,.1f}"),
+        }
     if ranking["n_best"].notna().any():
         caption += " The last columns count participants."
-        columns |= {
+        scores |= {
             "n_best": ("Best for", ","),
-            "n_above_chance": ("Beats chance for", ","),
+            "n_above_chance": ("Beats guessing for", ","),
             "n_participants": ("Of", ","),
         }
     if ranking["model"].nunique() == 1:
-        columns = {name: columns[name] for name in columns if name not in ("delta_bic", "n_best")}
-    yield Section("Model fit", [Table("ranking", "Fit of each model", caption, ranking, columns)])
+        scores = {name: it for name, it in scores.items() if it[0] not in ("Behind", "Best for")}
+    yield Table("ranking", "The models in order", caption, ranking, _whose(ranking) | scores)
+    if len(report.comparison.differences):
+        yield _differences_table(report.comparison.differences, _UNITS[source])
+
+
+@section(45)
+def similarity_forms(report: Report) -> Iterator[Section]:
+    if (forms := report.results.forms).empty:
+        return
+    text = [
+        "Similarity can fall with distance exponentially (p = 1) or as a Gaussian (p = 2). The "
+        "evidence allows for both, unless you choose one, as with --set p=1.",
+        " ".join(form_findings(report.results, with_unclear=True)),
+    ]
+    table = Table(
+        "similarity-forms",
+        "Evidence for each form",
+        "The log evidence is the model's if everyone had that form. The share is of the fits, if "
+        "each may have its own.",
+        forms,
+        {
+            **texts("model", "form"),
+            "log_evidence": ("Log evidence", ",.1f"),
+            "share": ("Share", ".0%"),
+        },
+    )
+    yield Section("The form of similarity", [table], text=text)
 
 
 @section(50)
@@ -243,45 +376,43 @@ def held_out_prediction(report: Report) -> Iterator[Section]:
 
 @section(140)
 def participants(report: Report) -> Iterator[Section]:
-    if not (report.verdict.is_shared or report.verdict.by_block):
-        charts = _difference_charts(report.verdict)
-        yield Section("Participants", charts, "There are no two different models to compare.")
+    verdict = report.verdict
+    if verdict.has_rivals and not (verdict.is_shared or verdict.by_block):
+        yield Section("Participants", _difference_charts(verdict))
 
 
 def _difference_charts(verdict: Verdict) -> Iterator[Chart]:
-    pairs = verdict.differences if len(verdict.differences) <= _MOST_PAIRS else verdict.leads
-    if pairs.empty:
-        return
+    pairs = verdict.leads
+    unit, column = _UNITS[verdict.source], "bic_lead" if verdict.source == BY_BIC else "lead"
     scores = verdict.scores.assign(condition=named_conditions(verdict.scores["condition"]))
     condition = scores.groupby("participant")["condition"].agg(
         lambda names: names.iloc[0] if names.nunique() == 1 else "several conditions"
     )
     colours = {name: style.colour(at) for at, name in enumerate(sorted_names(condition))}
-    few = len(condition) <= 12
-    figure, axes = style.panel_grid(len(pairs), 2.6 if few else 2.3, most_columns=3 if few else 1)
+    figure, axes = style.panel_grid(len(pairs), 2.4, most_columns=3 if len(condition) <= 12 else 2)
     # Among many rivals, one hopeless model would flatten the others' bars.
     for panel in axes[1:] if len(pairs) <= _MOST_ON_ONE_SCALE else []:
         panel.sharey(axes[0])
     tables = []
     for panel, model, rival in zip(axes, pairs["model"], pairs["rival"], strict=True):
-        lead = (verdict.bic[rival] - verdict.bic[model]).sort_values(ascending=False)
+        lead = verdict.lead_of(model, rival).sort_values(ascending=False)
         table = pd.DataFrame(
-            {"condition": condition[lead.index], "model": model, "rival": rival, "bic_lead": lead}
+            {"condition": condition[lead.index], "model": model, "rival": rival, column: lead}
         )
         tables.append(table.reset_index())
-        _draw_bars(panel, lead.to_numpy(), list(table["condition"].map(colours)))
+        _draw_bars(panel, np.asarray(lead), list(table["condition"].map(colours)))
         panel.axhline(0, color=style.PEOPLE, lw=0.7)
         _tick_participants(panel, lead.index)
         sides = [f"above 0: {style.label(model)} better", f"below 0: {style.label(rival)} better"]
-        title = ("\n" if few else "; ").join(sides)
-        panel.set(title=title, xlim=(-1.2, len(lead) + 0.2))
+        panel.set(title="\n".join(sides), xlim=(-1.2, len(lead) + 0.2))
     legend = [(Patch(color=shade), name) for name, shade in colours.items()]
-    style.finish(figure, "Participants, sorted", "Lead in BIC", legend if len(legend) > 1 else ())
+    style.finish(
+        figure, "Participants, sorted", f"Lead in {unit}", legend if len(legend) > 1 else ()
+    )
     yield Chart(
         "participant-differences",
-        "Differences in fit, participant by participant",
-        "A bar is one participant, over all their runs. Between models with equally many "
-        "parameters, the lead in BIC is twice the lead in log-likelihood.",
+        "The lead in total, participant by participant",
+        "A bar is one participant, over all their runs.",
         figure,
         pd.concat(tables),
     )
@@ -300,10 +431,31 @@ def _draw_bars(panel: Axes, heights: Floats, colours: list[str]) -> None:
 
 @section(190)
 def statistics(report: Report) -> Iterator[Section]:
-    tables = [_regression_table(report.choices.regression)]
-    if len(report.comparison.differences):
-        tables.append(_differences_table(report.comparison.differences))
+    tables = [_regression_table(report.choices.regression), _likelihood_table(report)]
     yield Section("Statistics", tables)
+
+
+def _likelihood_table(report: Report) -> Table:
+    verdict, ranking = report.verdict, report.comparison.ranking
+    caption = (
+        "Sums over the runs, at each fit's own estimates. Pseudo-R² is 1 minus the ratio of the "
+        "log-likelihood to that of guessing."
+    )
+    if report.results.manifest.has_races:
+        caption += " A race's numbers cannot be compared with those of a fit to choices alone."
+    if verdict.source != BY_BIC:
+        caption += (
+            " These are for those who must report them. They can order the models differently "
+            "from the evidence, on which alone the conclusion rests."
+        )
+    columns = _whose(ranking) | {
+        "n_parameters": ("Parameters", ","),
+        "log_likelihood": ("Log-likelihood", ",.1f"),
+        "aic": ("AIC", ",.1f"),
+        "bic": ("BIC", ",.1f"),
+        "pseudo_r2": ("Pseudo-R²", ".3f"),
+    }
+    return Table("likelihoods", "Log-likelihood, AIC and BIC", caption, ranking, columns)
 
 
 def _regression_table(regression: Regression) -> Table:
@@ -323,8 +475,8 @@ def _regression_table(regression: Regression) -> Table:
     )
 
 
-def _differences_table(differences: pd.DataFrame) -> Table:
-    caption = "The mean lead in BIC of each model over its rival, with the participant as the unit."
+def _differences_table(differences: pd.DataFrame, unit: str) -> Table:
+    caption = f"The mean lead in {unit} of each model over its rival, per participant."
     columns = _whose(differences) | texts("rival") | {"n_participants": ("n", ",")}
     if differences["n_better"].notna().any():
         columns |= {"n_better": ("Better for", ","), "n_worse": ("Worse for", ",")}
@@ -368,4 +520,5 @@ def exclusions(report: Report) -> Iterator[Section]:
             "whose": ("Whose", TEXT),
         },
     )
-    yield Section("Exclusions", [table])
+    text = effect_of_exclusions(report.results, report.verdict)
+    yield Section("Exclusions", [table], text=text)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
+from catmodel._estimate.group_tables import DIFFERENCE
 from catmodel._report import style
 from catmodel._report.exhibits import (
     TEXT,
@@ -18,7 +20,13 @@ from catmodel._report.exhibits import (
     pages,
     texts,
 )
-from catmodel._report.findings import at_most, effect_findings, level_findings
+from catmodel._report.findings import (
+    at_most,
+    effect_findings,
+    interval_name,
+    level_findings,
+    with_sizes,
+)
 from catmodel._report.sections import Report, section
 from catmodel._results.results import Results
 from catmodel._words import count, listing, p_value
@@ -26,7 +34,7 @@ from catmodel._words import count, listing, p_value
 _MOST_POINTS = 24
 
 
-@section(10)
+@section(5)
 def effects(report: Report) -> Iterator[Section]:
     results = report.results
     entries = results.manifest.plan.models
@@ -35,8 +43,9 @@ def effects(report: Report) -> Iterator[Section]:
     text = (
         f"Parameters were allowed to depend on covariates, as {listing(formulas)}. Each "
         "participant also has a deviation of their own, so an effect is judged against how "
-        "much people differ. It is called reliable if its 95% interval excludes 0. One that is "
-        "not reliable may still be as large as the ends of its interval."
+        "much people differ. It is called reliable if its interval excludes a ratio of 1, or a "
+        "difference of 0. One that is not reliable may still be as large as the ends of its "
+        "interval."
     )
     n_tested = len(results.effects) and int((results.effects["term"] != "Intercept").sum())
     if n_tested > 1:
@@ -46,33 +55,38 @@ def effects(report: Report) -> Iterator[Section]:
         _effect_exhibits(results) if len(results.effects) else [],
         "Too few fits succeeded to estimate any effect.",
         text=[text],
-        points=at_most(effect_findings(results), _MOST_POINTS),
+        points=at_most((text for _, text in effect_findings(results)), _MOST_POINTS),
     )
 
 
 def _effect_exhibits(results: Results) -> Exhibits:
-    values = results.effect_values
+    values, name = results.effect_values, interval_name(results)
     if len(values) and values["estimate"].notna().any():
-        yield from _effect_charts(values.dropna(subset="estimate"))
+        yield from _posterior_charts(results)
+        yield from _effect_charts(values.dropna(subset="estimate"), name)
         is_first = ~values.duplicated(["model", "parameter", "covariate", "where"])
-        differences = {
-            name: values[name].mask(is_first) for name in values.columns if "difference" in name
+        sizes = with_sizes(values)
+        columns = {
+            **texts("model", "parameter", "covariate"),
+            "level": ("At", TEXT),
+            **if_filled(values, "where"),
+            "estimate": ("Typical", ".3g"),
+            **texts("measure"),
+            "size": ("Effect", ".3g"),
+            "size_low": (f"95% {name} from", ".3g"),
+            "size_high": ("to", ".3g"),
         }
+        if results.manifest.plan.posterior and "probability_higher" in values:
+            columns["probability_higher"] = "P(higher)", p_value
+        sizes.loc[is_first, sizes.filter(regex="^(size|ratio|difference|prob)").columns] = np.nan
+        sizes.loc[is_first, "measure"] = ""
         yield Table(
             "effect-values",
             "Effects in natural units",
             "The typical value is that of the median person, with the other covariates at their "
-            "average. A difference is from the first row of the same covariate.",
-            values.assign(**differences),
-            {
-                **texts("model", "parameter", "covariate"),
-                "level": ("At", TEXT),
-                **if_filled(values, "where"),
-                "estimate": ("Typical", ".3g"),
-                "difference": ("Difference", ".3g"),
-                "difference_low": ("95% interval from", ".3g"),
-                "difference_high": ("to", ".3g"),
-            },
+            "average. An effect is against the first row of the same covariate.",
+            sizes,
+            columns,
         )
     yield Table(
         "effects",
@@ -84,18 +98,58 @@ def _effect_exhibits(results: Results) -> Exhibits:
         {
             **texts("model", "parameter", "term"),
             "estimate": ("Coefficient", ".3g"),
-            **interval(".3g"),
+            **interval(".3g", name),
         },
     )
 
 
-def _effect_charts(values: pd.DataFrame) -> Iterator[Chart]:
+def _posterior_charts(results: Results) -> Iterator[Chart]:
+    if results.effect_posteriors.empty:
+        return
+    keys = ["model", "parameter", "covariate", "where", "level"]
+    values = with_sizes(results.effect_values)
+    values["first"] = values.groupby(keys[:-1])["level"].transform("first")
+    shown = values[[*keys, "first", "measure", "size_low", "size_high", "probability_higher"]]
+    for page in pages(results.effect_posteriors.merge(shown, on=keys), keys):
+        figure, panels = page.grid(2.0, most_columns=3)
+        for panel, _, rows in panels:
+            effect, x, y = rows.iloc[0], rows["value"], rows["density"]
+            inner = np.linspace(effect["size_low"], effect["size_high"])
+            panel.fill_between(
+                inner, np.interp(inner, x, y), color=style.colour(0), alpha=0.3, lw=0
+            )
+            panel.plot(x, y, color=style.colour(0))
+            panel.axvline(0 if effect["measure"] == DIFFERENCE else 1, color=style.PEOPLE, lw=0.8)
+            if effect["measure"] != DIFFERENCE:
+                style.use_logs(panel, "x")
+                panel.xaxis.set_major_locator(MaxNLocator(5))
+            name, level, first = (
+                style.label(effect[it], 16) for it in ("covariate", "level", "first")
+            )
+            title = ", ".join(
+                style.label(effect[it], 20) for it in (*keys[:2], "where") if effect[it]
+            )
+            panel.set(
+                title=f"{title}\nP(higher) {p_value(effect['probability_higher'], relation=True)}",
+                xlabel=f"{effect['measure'].capitalize()}\n{name} {level} against {first}",
+                ylim=(0, None),
+                yticks=[],
+            )
+        style.finish(figure, "", "Posterior density")
+        caption = (
+            "How probable each size of effect is, given the data and the priors. The shaded part "
+            "is the 95% credible interval, and the upright line is no effect."
+        )
+        yield page.chart("effect-posteriors", "The posterior of each effect", caption, figure)
+
+
+def _effect_charts(values: pd.DataFrame, interval: str) -> Iterator[Chart]:
     for page in pages(values, ["model", "parameter", "covariate"]):
         figure, panels = page.grid(2.2, most_columns=3)
         for panel, _, rows in panels:
             _draw_effect(panel, rows)
         caption = (
-            "The median person's value, with its 95% interval. Two intervals can overlap although "
+            f"The median person's value, with its 95% {interval}. Two can overlap although "
             "the difference is reliable, so judge differences by the table."
         )
         yield page.chart("effect-plot", "Typical values", caption, figure)
@@ -130,7 +184,7 @@ def _draw_effect(panel: Axes, rows: pd.DataFrame) -> None:
     )
 
 
-@section(20)
+@section(6)
 def level_differences(report: Report) -> Iterator[Section]:
     results = report.results
     if results.level_differences.empty:
@@ -156,5 +210,5 @@ def level_differences(report: Report) -> Iterator[Section]:
             "p": ("p", p_value),
         },
     )
-    points = at_most(level_findings(results), _MOST_POINTS)
+    points = at_most((text for _, text in level_findings(results)), _MOST_POINTS)
     yield Section("Differences between levels", [table], text=[text], points=points)

@@ -10,7 +10,7 @@ from catmodel._compare.estimates import with_value_names, without_mirrors
 from catmodel._estimate.selection import DECISIVE, FEWEST_FOR_HEADLINE
 from catmodel._report import style
 from catmodel._report.exhibits import TEXT, Chart, Exhibits, Section, Table, interval, pages, texts
-from catmodel._report.findings import ENOUGH_POWER, simulated_unit
+from catmodel._report.findings import ENOUGH_POWER, EVIDENCE_NAMES, is_enough, simulated_unit
 from catmodel._report.sections import Report, section
 from catmodel._results.results import Power, Recovery, Study
 from catmodel._words import listing
@@ -34,7 +34,8 @@ def _purpose(study: Study) -> str:
     units = simulated_unit(manifest.plan.by)[1]
     made = (
         f"Each model played {manifest.learners:,} simulated {units} on {manifest.source}, "
-        "and every model was fitted to each of them."
+        "and every model was fitted to each of them and judged by "
+        f"{EVIDENCE_NAMES[manifest.plan.evidence]}."
     )
     if isinstance(study, Recovery):
         return (
@@ -43,15 +44,15 @@ def _purpose(study: Study) -> str:
         )
     return (
         f"{made} From these, {manifest.studies:,} studies of each size were drawn and judged as "
-        f"the report's headline would judge them by BIC: from {FEWEST_FOR_HEADLINE} participants "
+        f"the report's headline would judge them: from {FEWEST_FOR_HEADLINE} participants "
         f"by a protected exceedance probability above {DECISIVE}, and below that by paired tests. "
-        "Each learner was fitted alone, so this does not hold for --by all, condition or block."
+        "Each learner had their own values, so this does not hold for --by all, condition or block."
     )
 
 
 def _recovery(study: Recovery) -> Exhibits:
     if len(study.confusion) > 1:
-        yield _confusion_chart(study.confusion)
+        yield _confusion_chart(study.confusion, EVIDENCE_NAMES[study.manifest.plan.evidence])
     if study.estimates.empty:
         return
     yield from _estimate_charts(study.estimates, list(study.manifest.models))
@@ -91,7 +92,7 @@ def _recovery(study: Recovery) -> Exhibits:
         )
 
 
-def _confusion_chart(confusion: pd.DataFrame) -> Chart:
+def _confusion_chart(confusion: pd.DataFrame, evidence: str) -> Chart:
     models = list(confusion["true_model"].unique())
     figure, axes = style.panel_grid(2, 1.9 + 0.32 * len(models), most_columns=2)
     titles = {
@@ -110,7 +111,7 @@ def _confusion_chart(confusion: pd.DataFrame) -> Chart:
         panel.set(title=title, ylim=(len(models), 0))
         panel.spines[:].set_visible(False)
         panel.tick_params(length=0)
-    style.finish(figure, "Model picked by BIC", "True model")
+    style.finish(figure, f"Model picked by {evidence}", "True model")
     return Chart(
         "model-recovery",
         "Model recovery",
@@ -141,9 +142,12 @@ def _estimate_charts(estimates: pd.DataFrame, models: list[str]) -> Iterator[Cha
             colour, ends = style.colour(models.index(model)), [x.min(), x.max()]
             panel.plot(ends, ends, color=style.PEOPLE, lw=0.8, marker="_", zorder=3)
             is_dense = len(rows) > style.MOST_VECTOR_FITS
-            style.draw_fits(panel, x, y, rows["note"] != "", colour, ms=3, rasterized=is_dense)
-            if style.log_if_wide(panel, "y", rows[["true", "estimate"]].to_numpy()):
+            is_doubtful = (rows["note"] != "").to_numpy()
+            if style.fit_axis(
+                panel, "y", np.append(x, y), np.append(np.zeros_like(is_doubtful), is_doubtful)
+            ):
                 style.use_logs(panel, "x")
+            style.draw_fits(panel, x, y, is_doubtful, colour, "y", ms=3, rasterized=is_dense)
             panel.set_title(f"{style.label(model, 26)}\n{style.label(rows['name'].iloc[0], 26)}")
         style.finish(figure, "True value", "Recovered value", legend)
         caption = "A point is one fit of a model to its own simulated learner."
@@ -173,11 +177,13 @@ def _power(power: pd.DataFrame) -> Exhibits:
             f"simulation, not for doubt about its assumptions. The thin line is {ENOUGH_POWER:.0%}."
         )
         yield page.chart("power-curves", "Power by size of study", caption, figure)
+    marked = power.assign(enough=np.where(is_enough(power), "yes", "no"))
     yield Table(
         "power-table",
         "Power by size of study",
-        "In the remaining studies, the report would name no winner.",
-        power.sort_values(["trials", "participants"], kind="stable"),
+        f"A size is enough if it, and each larger one, reaches {ENOUGH_POWER:.0%} whichever "
+        "model is true. In the remaining studies, the report would name no winner.",
+        marked.sort_values(["trials", "participants"], kind="stable"),
         {
             "trials": ("Trials", ","),
             "participants": ("Participants", ","),
@@ -185,5 +191,6 @@ def _power(power: pd.DataFrame) -> Exhibits:
             "power": ("Names it", ".0%"),
             **interval(".0%"),
             "wrong": ("Names another", ".1%"),
+            "enough": ("Size is enough", TEXT),
         },
     )

@@ -25,43 +25,35 @@ from catmodel._words import listing, sorted_names
 
 _ORDER = [CURVE, STIMULUS, REPEATS, OVER_LEARNING, QUANTILE, TOO_SLOW]
 _MOST_PLACES = 6
-_SIMULATED_NUMBERS = ["human", "predicted", "low", "high"]
+_NUMBERS = ["human", "predicted", "low", "high"]
 
 
-def shortcomings(results: Results, verdict: Verdict) -> dict[str, str]:
-    """Give for each model that was checked words such as "learns too slowly in type I".
+def misses_of(results: Results, verdict: Verdict) -> pd.DataFrame:
+    """Give a row per model and `fault`, such as "learns too slowly in type I", best model first.
 
-    They are empty where it misses nothing.
+    The other columns are of that fault's largest miss.
     """
-    lines = {}
-    for name, checks in _checks_by_model(results, verdict):
-        curves = checks.loc[checks[CHECK] == CURVE, _telling(checks)].drop_duplicates()
-        lines[name] = "; ".join(
-            f"{fault}{_where(rows, curves) if rows[CHECK].iloc[0] in (CURVE, STAGE) else ''}"
-            for fault, rows in _faults(checks).groupby("fault", sort=False)
-        )
-    return lines
-
-
-def largest_misses(results: Results, verdict: Verdict) -> pd.DataFrame:
-    """Give the numbers behind the `shortcomings`: each fault's largest miss."""
     misses = []
     for name, checks in _checks_by_model(results, verdict):
         keys = _telling(checks)
+        curves = checks.loc[checks[CHECK] == CURVE, keys].drop_duplicates()
         for fault, rows in _faults(checks).groupby("fault", sort=False):
             worst = rows.loc[[rows["gap"].idxmax()]]
             [point] = worst.to_dict("records")
-            misses.append(
-                {"model": name, "fault": fault, "measure": _measure(point) + _in(worst[keys])}
-                | {column: point[column] for column in _SIMULATED_NUMBERS}
-            )
-    return pd.DataFrame(misses)
+            where = _where(rows, curves) if point[CHECK] in (CURVE, STAGE) else ""
+            words = [name, f"{fault}{where}", _measure(point) + _in(worst[keys])]
+            misses.append(words + [point[column] for column in _NUMBERS])
+    return pd.DataFrame(misses, columns=["model", "fault", "measure", *_NUMBERS])
+
+
+def shortcomings(misses: pd.DataFrame, name: str) -> str:
+    """Say in one sentence where the model goes wrong."""
+    faults = "; ".join(misses.loc[misses["model"] == name, "fault"])
+    return f"{name} {faults or 'misses nothing that was checked'}."
 
 
 def _checks_by_model(results: Results, verdict: Verdict) -> Iterator[tuple[str, pd.DataFrame]]:
     """Yield each distinct model's checks, of choices and of times, best model first."""
-    if results.predictive_checks.empty:
-        return
     checks = pd.concat([results.predictive_checks, results.time_checks], ignore_index=True)
     checks = checks.assign(model=checks["model"].map(verdict.names)).fillna({"question": ""})
     # Results that were saved earlier have curves that go on until the last person stops.
@@ -151,7 +143,7 @@ def _where(missed: pd.DataFrame, curves: pd.DataFrame) -> str:
             is_short = len(places) <= (_MOST_PLACES if size == 1 else 1)
             if is_short and len(curves.merge(places)) == len(missed):
                 return _in(places)
-    return f" on {len(missed):,} of the {len(curves):,} curves"
+    return f" in {len(missed):,} of the {len(curves):,} curves"
 
 
 def _in(places: pd.DataFrame) -> str:

@@ -1,13 +1,19 @@
 """What the figures have in common."""
 
 import math
+import os
+import string
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from matplotlib import font_manager, rcParams
+from fontTools.subset import Options, Subsetter
+from fontTools.ttLib import TTFont
+from matplotlib import font_manager, get_cachedir, get_data_path, rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -35,18 +41,39 @@ _LOG_AXIS_RATIO = 20
 # On a narrower page, a panel keeps at least this much of its width and height.
 _LEAST_SHARE = 0.62
 
+_LATIN = string.printable + "−–…·×²Δ“”"
 _FALLBACK_FONTS = ["Noto Sans CJK JP", "Microsoft YaHei", "Hiragino Sans", "Arial Unicode MS"]
 
 
-def settings(
-    width: float = WIDTH, font: str = "DejaVu Sans", size: float = FONT_SIZE
-) -> dict[Any, Any]:
+@cache
+def _small_font() -> str:
+    """Name a copy of DejaVu Sans with the Latin letters alone, which is kept in matplotlib's cache.
+
+    Embedding the whole font takes longer than drawing a figure. Other letters still come from it.
+    """
+    name = "DejaVu Sans Latin"
+    for face, weight in [("DejaVuSans", 400), ("DejaVuSans-Bold", 700)]:
+        path = Path(get_cachedir(), f"catmodel-{face}.ttf")
+        if not path.exists():
+            font = TTFont(Path(get_data_path(), f"fonts/ttf/{face}.ttf"), recalcTimestamp=False)
+            subsetter = Subsetter(Options(drop_tables=["FFTM", "MATH"], notdef_outline=True))
+            subsetter.populate(text=_LATIN)
+            subsetter.subset(font)
+            font.save(draft := path.with_suffix(f".{os.getpid()}"))
+            draft.replace(path)
+        entry = font_manager.FontEntry(str(path), name=name, weight=weight, size="scalable")
+        font_manager.fontManager.ttflist.insert(0, entry)
+    return name
+
+
+def settings(width: float = WIDTH, font: str = "", size: float = FONT_SIZE) -> dict[Any, Any]:
     installed = set(font_manager.get_font_names())
     fallbacks = [name for name in _FALLBACK_FONTS if name in installed]
     larger = 1 if width >= WIDTH else 0
     return {
         "text.parse_math": False,  # a name such as $x$ is a name
-        "font.family": list(dict.fromkeys([font, "DejaVu Sans", *fallbacks, "sans-serif"])),
+        "font.family": [font or _small_font(), "sans-serif", *fallbacks],
+        "font.sans-serif": ["DejaVu Sans"],
         "font.size": size,
         "figure.figsize": (width, width / 2),
         "axes.titlesize": size + 0.5 * larger,

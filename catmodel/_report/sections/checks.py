@@ -20,7 +20,7 @@ from catmodel._estimate.checks import (
 )
 from catmodel._report import style
 from catmodel._report.exhibits import Chart, Section, Table, pages, texts
-from catmodel._report.misses import largest_misses, shortcomings
+from catmodel._report.misses import misses_of, shortcomings
 from catmodel._report.sections import Report, section
 from catmodel._report.sections.learning import draw_band, middles, who_remains
 
@@ -31,7 +31,7 @@ _MISS: style.Look = {"color": "#b00020", "marker": "o", "ms": 8, "mfc": "none", 
 @section(14)
 def where_models_go_wrong(report: Report) -> Iterator[Section]:
     title, results, verdict = "Where each model goes wrong", report.results, report.verdict
-    if not (lines := shortcomings(results, verdict)):
+    if results.predictive_checks.empty:
         yield Section(title, [], "These results hold no simulations. Fit again to get them.")
         return
     text = (
@@ -39,10 +39,11 @@ def where_models_go_wrong(report: Report) -> Iterator[Section]:
         f"participant's own trials. These are the ways in which a model differs from the "
         f"{report.who} by more than chance would explain."
     )
-    if not all(lines.values()):
+    misses, models = misses_of(results, verdict), verdict.evidence.ranked_models
+    if misses["model"].nunique() < len(models):
         text += " A model that misses nothing need not be true: small studies show few misses."
     tables = []
-    if len(misses := largest_misses(results, verdict)):
+    if len(misses):
         columns = texts("model", "measure") | {"human": (report.who.capitalize(), ".2f")}
         columns |= {"low": ("Model, from", ".2f"), "high": ("to", ".2f")}
         files = "predictive_checks.csv" + (
@@ -52,9 +53,7 @@ def where_models_go_wrong(report: Report) -> Iterator[Section]:
         tables.append(
             Table("largest-misses", "The largest miss of each kind", caption, misses, columns)
         )
-    points = [
-        f"{name} {line or 'misses nothing that was checked'}." for name, line in lines.items()
-    ]
+    points = [shortcomings(misses, name) for name in models]
     yield Section(title, tables, text=[text], points=points)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import string
 import textwrap
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -41,7 +40,7 @@ _LOG_AXIS_RATIO = 20
 # On a narrower page, a panel keeps at least this much of its width and height.
 _LEAST_SHARE = 0.62
 
-_LATIN = string.printable + "−–…·×²Δ“”"
+_LATIN = "".join(map(chr, range(32, 256))) + "−–…·×²Δ“”"
 _FALLBACK_FONTS = ["Noto Sans CJK JP", "Microsoft YaHei", "Hiragino Sans", "Arial Unicode MS"]
 
 

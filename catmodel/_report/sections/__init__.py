@@ -12,7 +12,7 @@ from functools import cached_property
 
 from catmodel._compare.completeness import Completeness, completeness_of
 from catmodel._compare.summary import ChoiceSummary
-from catmodel._compare.verdict import Verdict, verdict_of
+from catmodel._compare.verdict import Verdict, comparable, verdict_of
 from catmodel._engine.definition import ModelName
 from catmodel._report import style
 from catmodel._report.conclusion import Comparison, comparison_of
@@ -43,14 +43,20 @@ class Report:
     def comparison(self) -> Comparison:
         return comparison_of(self.results, self.verdict, self.completeness)
 
+    @cached_property
+    def fitted(self) -> dict[str, str]:
+        """The verdict's `names`, but for any model that has evidence and no successful fit."""
+        labels = set(comparable(self.results.scores)["model"])
+        return {label: name for label, name in self.verdict.names.items() if label in labels}
+
     @property
     def has_fits(self) -> bool:
         """Whether there is a run that every model could fit. `choices` needs one."""
-        return not self.verdict.scores.empty
+        return bool(self.fitted)
 
     @cached_property
     def choices(self) -> ChoiceSummary:
-        return ChoiceSummary(self.results, self.verdict.names)
+        return ChoiceSummary(self.results, self.fitted)
 
     @cached_property
     def who(self) -> str:
@@ -61,7 +67,7 @@ class Report:
     def colours(self) -> dict[str, str]:
         """By the name that each model stands under in a verdict."""
         return {
-            name: style.colour(list(self.verdict.names).index(label))
+            name: style.colour(list(self.fitted | self.verdict.names).index(label))
             for scope in [self.verdict, *self.verdict.scopes.values()]
             for label, name in scope.names.items()
         }

@@ -39,7 +39,8 @@ def where_models_go_wrong(report: Report) -> Iterator[Section]:
         f"participant's own trials. These are the ways in which a model differs from the "
         f"{report.who} by more than chance would explain."
     )
-    misses, models = misses_of(results, verdict), verdict.evidence.ranked_models
+    misses = misses_of(results, verdict)
+    models = [name for name in verdict.evidence.ranked_models if name in report.fitted.values()]
     if misses["model"].nunique() < len(models):
         text += " A model that misses nothing need not be true: small studies show few misses."
     tables = []

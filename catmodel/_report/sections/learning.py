@@ -86,7 +86,7 @@ def draw_band(panel: Axes, x: "pd.Series[float]", ends: pd.DataFrame, colour: st
 @section(130)
 def attribute_weights(report: Report) -> Iterator[Section]:
     if report.results.trials.metadata.attributes:
-        charts = _weight_charts(report.choices, report.verdict.names)
+        charts = _weight_charts(report.choices, report.fitted)
         unchanging = "No model's attribute weights change on these data."
         yield Section("Attribute weights", charts, unchanging)
 

@@ -48,7 +48,7 @@ _WHICH: Columns = {**texts("model"), "name": ("Parameter", TEXT)}
 
 @section(150)
 def parameters(report: Report) -> Iterator[Section]:
-    results, names = report.results, report.verdict.names
+    results, names = report.results, report.fitted
     values = _named(shown_estimates(results, names), names)
     if values.empty:
         yield Section("Parameters", [], "No parameter was fitted.")
@@ -127,7 +127,7 @@ def _doubts(values: pd.DataFrame) -> Iterator[str]:
 def _exhibits(
     report: Report, values: pd.DataFrame, group: pd.DataFrame, differences: pd.DataFrame
 ) -> Exhibits:
-    models, is_shrunken = list(report.verdict.names.values()), values["is_shrunken"]
+    models, is_shrunken = list(report.fitted.values()), values["is_shrunken"]
     separate = values[~is_shrunken]
     if is_shrunken.any():
         yield from _estimate_charts(values[is_shrunken], group, models, "parameters")
@@ -379,7 +379,7 @@ def posteriors(report: Report) -> Iterator[Section]:
     ]
     yield Section(
         title,
-        _posterior_exhibits(results, report.verdict.names),
+        _posterior_exhibits(results, report.fitted),
         text=text,
         points=at_most(trade_off_findings(results)),
     )

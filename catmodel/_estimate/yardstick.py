@@ -68,7 +68,7 @@ def yardstick_tables(
         return {}
     # Thirds of each run would go by its end, which in training to criterion gives answers away.
     learning = np.concatenate([run.position[run.scored & run.feedback] for run in runs])
-    ends_of_stages = np.quantile(learning if len(learning) else [0], [1 / 3, 2 / 3])
+    ends_of_stages = np.quantile(learning if len(learning) else [0], [1 / 3, 2 / 3]).astype(float)
     kinds = [_kinds_of_trial(run, ends_of_stages)[:, run.scored] for run in runs]
 
     def summed(forecasts: Forecasts) -> Floats:

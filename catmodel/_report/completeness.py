@@ -48,7 +48,7 @@ def where_it_loses(completeness: Completeness, parts: pd.DataFrame) -> Iterator[
     elif whole["low"] > 0:
         behind = f"It is {whole['shortfall']:.3f} behind in log-likelihood per response"
         if places:
-            yield f"{behind}, and loses most ground {listing(places)}."
+            yield f"{behind}, and clearly further behind {listing(places)}."
         else:
             yield f"{behind}, and no kind of trial or condition is clearly worse than the rest."
     else:

@@ -72,7 +72,7 @@ def _figure(parts: pd.DataFrame, model: str, colour: str) -> Figure:
     figure = Figure((style.page_width(), height), layout="constrained")
     gains, gaps = figure.subplots(1, 2, sharey=True)
     gains.barh(y, parts["yardstick"], 0.7, color=style.BAND)
-    gains.plot(parts["gain"], y, "o", color=colour, ms=5)
+    gains.plot(parts["gain"], y, "o", color=colour, ms=5, clip_on=False)
     gains.set_yticks(y, [style.label(name) for name in names.mask(is_all, "all trials")])
     gains.set(xlabel="Gain over guessing", ylim=(y[-1] + 0.8, -0.8))
     gaps.hlines(y, parts["low"], parts["high"], color=colour, lw=1.4)

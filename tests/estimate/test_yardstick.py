@@ -1,5 +1,7 @@
 """The black box that models are measured against. All the learners here are simulated."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,9 @@ import catmodel
 from catmodel._data.runs import split_runs
 from catmodel._estimate import yardstick
 from catmodel._jobs.workers import Computing
+from tests.reports import Reported
 
+SECTION = "Is the best model any good?"
 COLOURS = np.array(["red", "green", "blue"])
 
 
@@ -159,3 +163,103 @@ def test_cohorts_and_long_runs_are_forecast_alike_by_any_number_of_jobs(monkeypa
     np.testing.assert_array_equal(forecasts(frame, jobs=2), logs)
     assert not np.allclose(forecasts(frame, seed=1), logs, equal_nan=True)
     assert gain(frame.tail(600), logs[-600:]) > 0.4
+
+
+def fitted(frame, models, **options):
+    plan = {"exclude": [{"reason": "a noise", "participants": ["p03"], "trials": [5, 6]}]}
+    return catmodel.fit(frame, models, plan=plan, jobs=1, **options)
+
+
+@pytest.fixture(scope="module")
+def small():
+    return learners(n_trials=50).query("question == 'hue'").reset_index(drop=True)
+
+
+@pytest.fixture(scope="module")
+def results(small):
+    parts = [fitted(small, "gcm-nw"), fitted(small, "guess")]
+    pd.testing.assert_frame_equal(parts[0].yardstick, parts[1].yardstick, check_exact=True)
+    return catmodel.merge_results(parts)
+
+
+def test_the_forecasts_add_up_to_the_evidence(small, results, tmp_path):
+    catmodel.save_results(results, tmp_path / "results", report=False)
+    results = catmodel.load_results(tmp_path / "results")
+    assert [
+        *results.yardstick
+    ] == "participant problem condition n_responses log_likelihood".split()
+    is_excluded = (small["participant"] == "p03") & small["trial"].isin([5, 6])
+    assert results.yardstick["n_responses"].sum() == (small["response"][~is_excluded] != "").sum()
+    evidence = results.evidence.set_index(["model", "participant"]).sort_index()
+    for kinds in ["all"], yardstick.STAGES, yardstick.FAMILIARITY:
+        rows = results.forecasts[results.forecasts["trials"].isin(kinds)]
+        sums = rows.groupby(["model", "participant"]).sum(numeric_only=True)
+        np.testing.assert_allclose(sums["log_likelihood"], evidence["log_evidence"])
+        np.testing.assert_allclose(sums["chance_log_likelihood"], evidence["chance_log_likelihood"])
+        np.testing.assert_allclose(
+            sums.loc["guess", "yardstick_log_likelihood"], results.yardstick["log_likelihood"]
+        )
+
+
+def test_the_kinds_of_trial_are_what_they_say(small, results):
+    rows = small[small["participant"] == "p00"]
+    is_told, is_right = (
+        rows["feedback"] & (rows["response"] != ""),
+        rows.eval("response == category"),
+    )
+    expected = {
+        "without feedback": ~rows["feedback"],
+        "on a new stimulus": ~rows["stimulus"].duplicated(),
+        "on a stimulus just seen": rows["stimulus"].diff() == 0,
+        "after an error": (is_told & ~is_right).shift(fill_value=False),
+        "after a correct answer": (is_told & is_right).shift(fill_value=False),
+    }
+    stored = results.forecasts.query("participant == 'p00' and model == 'guess'").set_index(
+        "trials"
+    )
+    for kind, flags in expected.items():
+        assert stored["n_responses"].get(kind, 0) == (flags & (rows["response"] != "")).sum()
+
+
+def test_there_is_none_for_few_people_or_with_bic(small):
+    assert fitted(small, "guess", evidence="bic").yardstick.empty
+    few = fitted(small[small["participant"] != "p00"], "guess")
+    assert few.yardstick.empty and few.forecasts.empty
+
+
+def with_gains(results, model, black_box):
+    """Give gcm-nw and the yardstick these gains per response, with a little noise."""
+    rows = results.forecasts
+    noise = np.random.default_rng(0).normal(0, 0.01, (2, len(rows)))
+    scores = rows["chance_log_likelihood"].to_numpy() + rows["n_responses"].to_numpy() * (
+        np.array([np.broadcast_to(gain, len(rows)) for gain in (model, black_box)]) + noise
+    )
+    forecasts = rows.assign(log_likelihood=scores[0], yardstick_log_likelihood=scores[1])
+    return replace(results, forecasts=forecasts)
+
+
+def test_the_report_says_how_far_the_best_model_gets_and_where_it_loses_ground(results):
+    rows = results.forecasts
+    gains = 0.35 - 0.1 * (rows["condition"] == "two") - 0.25 * (rows["trials"] == "after an error")
+    report = Reported(with_gains(results, gains, 0.4))
+    row = report.tables["completeness"].set_index("model").loc["gcm-nw"]
+    assert 0.65 < row["low"] < 0.75 < row["high"] < 0.85
+    assert row["share"] == pytest.approx(0.75, abs=0.02)
+    weak = report.tables["yardstick"].query("is_weak")
+    assert [*weak["part"]] == ["after an error", "two"]
+    assert f"gcm-nw gets {row['share']:.0%} of the way" in report.text(SECTION)
+    assert "clearly further behind after an error (0.3" in report.text(SECTION)
+
+
+@pytest.mark.parametrize(
+    ("model", "black_box", "words"),
+    [
+        (0.5, 0.4, "gcm-nw predicts better even than the yardstick"),
+        (-0.1, 0.4, "gcm-nw predicts no better than guessing"),
+        (-0.01, 0, "hardly beats guessing, so there is little to explain"),
+        (0.1, 0, "gcm-nw predicts better than the yardstick"),
+    ],
+)
+def test_no_share_is_stated_where_it_would_mislead(results, model, black_box, words):
+    conclusion = str(catmodel.compare(with_gains(results, model, black_box)))
+    assert words in " ".join(conclusion.split()) and "of the way" not in conclusion

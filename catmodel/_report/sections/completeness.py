@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from catmodel._compare.completeness import CONDITION, TRIALS, Completeness, completeness_of
+from catmodel._compare.completeness import CONDITION, TRIALS, Completeness
 from catmodel._estimate.yardstick import ALL, FAMILIARITY, OUTCOMES
 from catmodel._report import style
 from catmodel._report.completeness import how_good, percent, where_it_loses
@@ -19,7 +19,7 @@ _MOST_CONDITIONS = 12
 
 @section(20)
 def against_the_yardstick(report: Report) -> Iterator[Section]:
-    completeness, model = completeness_of(report.results, report.verdict), report.verdict.leader
+    completeness, model = report.completeness, report.verdict.leader
     if completeness is None or model not in completeness.table.index:
         return
     parts = completeness.parts(model)

@@ -19,7 +19,7 @@ from catmodel._experiment.browser.enrolment import FURTHER_PARAMETERS, ID_PARAME
 from catmodel._experiment.browser.visit import BrowserTask, TaskPage, Visit
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.displays.ready_made import SCRIPT, scaled_photo, size_of_photo
-from catmodel._experiment.designs.drawings import Json, css_colour, direction_of, paragraphs
+from catmodel._experiment.designs.drawings import Json, css_colour, direction_of, paragraphs, rgb
 from catmodel._experiment.designs.online import Online, OnlineWording
 from catmodel._experiment.designs.pages import LONGEST_ANSWER, Consent, Form, Item
 from catmodel._experiment.designs.presentation import (
@@ -522,4 +522,20 @@ class Materials:
 
 def _colours(design: DesignSpec) -> Json:
     background, ink, verdicts = display_of(design).colours
-    return {"background": css_colour(background), "ink": ink, **verdicts}
+    lettering = {name: _legible(it, background) for name, it in {"ink": ink, **verdicts}.items()}
+    return {"background": css_colour(background), "cross": ink, **lettering}
+
+
+def _legible(colour: str, background: str) -> str:
+    """Give black or white in its place if it lacks the contrast that WCAG 2 asks of text."""
+
+    def brightness(name: str) -> float:
+        shares = (value / 255 for value in rgb(name))
+        linear = (it / 12.92 if it <= 0.04045 else ((it + 0.055) / 1.055) ** 2.4 for it in shares)
+        return 0.05 + sum(w * it for w, it in zip((0.2126, 0.7152, 0.0722), linear, strict=True))
+
+    def contrast(name: str) -> float:
+        darker, lighter = sorted(map(brightness, (name, background)))
+        return lighter / darker
+
+    return colour if contrast(colour) >= 4.5 else max("#000000", "#FFFFFF", key=contrast)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab_designs import QUICK, logged, record
-from tests.online.browsing import PHONE, awaits, serious_faults, tap
+from tests.online.browsing import PHONE, SMALL, awaits, serious_faults, tap
 from tests.online.scripted import Scripted, result_of
 
 LONG = "We would like to know how people learn to sort things into groups. " * 22
@@ -172,7 +172,7 @@ def test_typed_text_is_kept_whole_through_enter_and_a_reload(arrive, serve):
 
 
 def test_the_space_bar_scrolls_a_long_page_and_pages_can_be_read_again(arrive, serve):
-    page = arrive(serve(text=QUICK + CONSENT), {"viewport": {"width": 640, "height": 420}})
+    page = arrive(serve(text=QUICK + CONSENT), SMALL)
     turn(page)
     assert "space bar" not in shown(page)
     for _ in range(6):
@@ -267,6 +267,41 @@ def test_every_screen_suits_each_width_and_a_screen_reader(arrive, serve, langua
         else:
             state = turn(page)
     assert to_come == [] and list(logged()["response"][1:]) == ["1", "0", "-3"]
+
+
+def test_the_other_pages_suit_a_screen_reader_on_a_grey_background(arrive, serve):
+    grey = 'kind = "creature"\nbackground = "#808080"\nunits = "degrees"\nsize = 2'
+    further = '[monitor]\nwidth_cm = 50\ndistance_cm = 57\n[text]\ndebriefing = "Why we asked."\n'
+    changes = [
+        'kind = "creature"',
+        grey,
+        "blocks = 2",
+        "trials = 1",
+        "feedback = 0.05",
+        "feedback = 2",
+    ]
+    served = serve(*changes, text=QUICK + further)
+    page, seen = arrive(served, SMALL), set()
+    while (state := awaits(page, "page", "card", "blind spot", "key", "choice", "end")) != "end":
+        if state not in seen:
+            assert serious_faults(page) == [], shown(page)
+        seen.add(state)
+        is_last = "Second?" in shown(page)
+        key = page.get_attribute("body", "data-keys").split(",")[0]
+        page.evaluate("delete document.body.dataset.waits")
+        if page.locator(".shown .next_item").count():
+            page.press(".shown .next_item", "Enter")
+        else:
+            page.keyboard.press(key or "Space")
+        if state == "choice" and is_last:
+            page.locator(".shown.right, .shown.wrong").first.wait_for()
+            assert serious_faults(page) == [], shown(page)
+    assert len(seen) == 5 and serious_faults(page) == []
+    # The debriefing can be read again.
+    turn(page, "back")
+    assert "Why we asked." in shown(page) and turn(page) == "end"
+    page.goto(served.url)
+    assert awaits(page, "bad_link") and serious_faults(page) == []
 
 
 def test_a_minus_sign_stays_before_its_number_in_hebrew(arrive, serve):

@@ -75,7 +75,7 @@ async function ask(draft, canGoBack, note) {
   buttons.children[0].setAttribute("type", "submit");
   const clear = Object.assign(make("button", "quiet", wordsOf(study.text.clear)), { type: "reset" });
   if (!box && !item.required) hint.append(clear);
-  const form = make("form", "", field, hint, complaint, buttons);
+  const form = make("form", item.is_scale ? "wide" : "", field, hint, complaint, buttons);
   const page = pageOf(Object.assign(form, { noValidate: true, autocomplete: "off" }));
   fitScalesIn(page);
 

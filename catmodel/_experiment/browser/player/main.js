@@ -6,7 +6,7 @@ import { fillIn } from "./forms.js";
 import { Keeping } from "./keeping.js";
 import { loadMedia } from "./media.js";
 import { end, goesByTaps, halt, pageOf, read, said, tell } from "./notices.js";
-import { askConsent, playPages } from "./pages.js";
+import { askConsent, leafThrough, leavesOf, playPages } from "./pages.js";
 import { stage } from "./stage.js";
 import { playSteps } from "./steps.js";
 import { byId, make, setVariables, sleep, study } from "./study.js";
@@ -163,7 +163,7 @@ async function finish(task, ending, link) {
   showProgress(null);
   await playPages(task.pages);
   if (document.fullscreenElement) document.exitFullscreen().catch(() => {});
-  await end(ending, link);
+  await leafThrough([...leavesOf(task.pages), (canGoBack) => end(ending, link, canGoBack)]);
 }
 
 /** @param {unknown} error */

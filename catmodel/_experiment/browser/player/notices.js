@@ -2,7 +2,7 @@
 
 import { GO_BACK, GO_ON, nextAct, pageTurn } from "./input.js";
 import { stage } from "./stage.js";
-import { byId, isTouch, make, sleep, study, wordsOf } from "./study.js";
+import { byId, forever, isTouch, make, sleep, study, wordsOf } from "./study.js";
 
 /** @param {(Node | string)[]} children */
 export function pageOf(...children) {
@@ -13,9 +13,8 @@ export function pageOf(...children) {
 
 /** @param {Element} page */
 function noteLength(page) {
-  const words = /** @type {HTMLElement[]} */ ([...page.querySelectorAll(":scope > .words")]);
-  const isCut = (/** @type {HTMLElement} */ it) => it.offsetTop + it.offsetHeight > page.clientHeight;
-  page.classList.toggle("long", words.some(isCut));
+  page.classList.remove("long");
+  page.classList.toggle("long", page.scrollHeight > page.clientHeight);
 }
 
 addEventListener("resize", () => document.querySelectorAll(".page").forEach(noteLength));
@@ -76,8 +75,10 @@ function timeIn(seconds) {
 /**
  * @param {Ending} ending
  * @param {string} returnLink
+ * @param {boolean} canGoBack
+ * @returns {Promise<false>} Only if the participant goes back.
  */
-export async function end({ paragraphs, code, url, seconds, next_day: nextDay }, returnLink) {
+export async function end({ paragraphs, code, url, seconds, next_day: nextDay }, returnLink, canGoBack) {
   const time = nextDay ? timeIn(nextDay.in_seconds) : "";
   const page = pageOf(wordsOf(paragraphs.map(([text, dir]) => [text.replaceAll("{time}", time), dir])));
   if (nextDay?.needs_link) {
@@ -86,11 +87,14 @@ export async function end({ paragraphs, code, url, seconds, next_day: nextDay },
   }
   if (code) page.append(make("div", "", said("code"), make("div", "code", code)));
   if (url) page.append(Object.assign(make("a", "button", said("leave")), { href: url }));
+  if (canGoBack) page.append(turningButtons(true, false));
   const { onset } = await stage.show([page], { waits: "end" });
-  if (url) {
-    const space = nextAct((act) => act.time >= onset && act.keys?.[0] === "space");
-    // Nobody is taken away from a link that they have yet to copy.
-    await Promise.race(nextDay?.needs_link ? [space] : [sleep(1000 * seconds), space]);
-    location.assign(url);
-  }
+  const leaves = (/** @type {Act} */ act) => act.time >= onset && act.keys?.[0] === "space";
+  const acting = nextAct((act) => act.option === GO_BACK || Boolean(url && leaves(act)));
+  // Nobody is taken away from a link that they have yet to copy.
+  const waiting = url && !nextDay?.needs_link ? sleep(1000 * seconds) : forever();
+  const act = await Promise.race([acting, waiting.then(() => null)]);
+  if (act?.option === GO_BACK) return false;
+  location.assign(url);
+  return forever();
 }

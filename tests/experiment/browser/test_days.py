@@ -167,7 +167,7 @@ def test_the_cookie_outlasts_what_the_page_stored_on_a_shared_computer(serve, ne
     assert "already in use" in outcome(page, f"{served.url}?participant=2")
 
 
-@pytest.mark.parametrize("language", ["en", "he"])
+@pytest.mark.parametrize("language", ["en-GB-x", "he"])
 def test_the_pages_between_days_fit_any_width(serve, browser, language):
     url = 'completion_url = "https://x.sona-systems.com/?survey_code={id}"'
     served = serve(*SHORT, online=f'{TWO_DAYS}{url}\nlanguage = "{language}"\n')

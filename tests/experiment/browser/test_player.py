@@ -241,7 +241,7 @@ def test_words_stay_words_in_their_own_direction_and_the_end_redirects(page, ser
     page.goto(f"{served.url}?sona_id=4711")
     awaits(page, "page")
     assert markup in shown(page) and page.title() == "<i>"
-    assert [it.get_attribute("dir") for it in page.locator(".shown .words p").all()] == [
+    assert [it.get_attribute("dir") for it in page.locator(".shown > .words p").all()] == [
         "rtl",
         "ltr",
     ]

@@ -69,7 +69,9 @@ export function halt(name) {
 /** @param {number} seconds From now. The time is rounded up to a minute. */
 function timeIn(seconds) {
   const time = new Date(60000 * Math.ceil((Date.now() / 1000 + seconds) / 60));
-  return time.toLocaleString(document.documentElement.lang, { dateStyle: "full", timeStyle: "short" });
+  // It would throw on a tag that is not well formed, and the code would never be shown.
+  const [locale] = /^\w+(-[a-z]{4}\b)?(-[a-z]{2}\b)?/i.exec(document.documentElement.lang) ?? [];
+  return time.toLocaleString(locale, { dateStyle: "full", timeStyle: "short" });
 }
 
 /**

@@ -86,6 +86,7 @@ nav:
       - reference/priors.md
       - reference/search.md
       - reference/inference.md
+      - reference/yardstick.md
       - reference/effects.md
       - reference/posteriors.md
       - reference/planning.md

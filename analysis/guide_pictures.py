@@ -28,6 +28,7 @@ FIGURES = {
     "test-an-effect": [("effects", "dyads", "effect-plot")],
     "write-a-model": [("own-model", "results", "learning-curves")],
     "../reference/bounds": [("bounds", "bounds", "bounds-1")],
+    "../reference/yardstick": [("yardstick", "results", "yardstick")],
     "../reference/response-times": [("time-quantiles", "results", "time-quantiles")],
 }
 TABLES = """<style>

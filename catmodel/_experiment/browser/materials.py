@@ -7,7 +7,6 @@ names of stimuli, categories, phases and conditions stay here.
 import hashlib
 import io
 import math
-import wave
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
@@ -20,6 +19,8 @@ from catmodel._experiment.browser.visit import BrowserTask, TaskPage, Visit
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.displays.ready_made import SCRIPT, scaled_photo, size_of_photo
 from catmodel._experiment.designs.drawings import Json, css_colour, direction_of, paragraphs, rgb
+from catmodel._experiment.designs.kinds import InferencePhase, RecognitionPhase
+from catmodel._experiment.designs.loading import RIGHT_WRONG_TEXT
 from catmodel._experiment.designs.online import Online, OnlineWording
 from catmodel._experiment.designs.pages import LONGEST_ANSWER, Consent, Form, Item
 from catmodel._experiment.designs.presentation import (
@@ -32,7 +33,7 @@ from catmodel._experiment.designs.presentation import (
     viewing_of,
 )
 from catmodel._experiment.designs.sequences import ScheduledTrial
-from catmodel._experiment.designs.sounds import samples_of as tone
+from catmodel._experiment.designs.sounds import as_wav
 from catmodel._experiment.designs.spec import Design, DesignSpec, display_of
 from catmodel._experiment.designs.steps import (
     MISSED,
@@ -61,12 +62,13 @@ from catmodel._experiment.screens.layout import (
 from catmodel._experiment.screens.showable import check_screens
 from catmodel._experiment.sessions.agenda import Agenda, FormItem
 from catmodel._experiment.sessions.record import prolific_id_in
+from catmodel._io.documents import Document
 from catmodel._io.files import read_bytes
 from catmodel._words import listing
 
 _LARGEST_IMAGE, _IMAGES_IN_MEMORY, _JPEG_QUALITY = (1500, 1200), 1024, 95
-_SOUND_SUFFIXES, _TONE_RATE = (".wav", ".mp3", ".flac", ".ogg"), 48_000
 _RIGHT_TO_LEFT = "ar ckb dv fa he iw ps sd ug ur yi".split()
+_LAB_ALONE = ("confirm_end", "cannot_save", "confirm_choice", "confirm_text", "key_names")
 _HINTS = ("typing_hint", "number_hint", "skip_hint")
 # Width and height in a browser's pixels: where keys or degrees are needed, and otherwise.
 _SMALLEST_WINDOW = {True: (600, 400), False: (340, 300)}
@@ -94,8 +96,10 @@ class Media:
 
     def sound(self, design: DesignSpec, sound: float | str) -> str:
         if isinstance(sound, str):
-            return self._address(self._hashes[sound], partial(read_bytes, design.path_of(sound)))
-        return self._address(f"{sound} Hz", partial(_tone, sound))
+            return self._address(
+                f"{self._hashes[sound]} as WAV", partial(as_wav, design.path_of(sound))
+            )
+        return self._address(f"{sound} Hz", partial(as_wav, sound))
 
     def sounds(self, design: DesignSpec) -> set[str]:
         return {self.sound(design, sound) for sound in design.every_sound}
@@ -121,14 +125,6 @@ def _image(path: Path, background: str) -> bytes:
         image.save(file, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
     else:
         image.save(file, "PNG")
-    return file.getvalue()
-
-
-def _tone(frequency: float) -> bytes:
-    file = io.BytesIO()
-    with wave.open(file, "wb") as sound:
-        sound.setparams((1, 2, _TONE_RATE, 0, "NONE", ""))
-        sound.writeframes((tone(frequency, _TONE_RATE) * 2**15).astype("=i2").tobytes())
     return file.getvalue()
 
 
@@ -174,13 +170,6 @@ def check_for_browsers(design: Design) -> None:
             'browser. Save the stimuli as images, and write kind = "image" under [display].'
         )
     check_screens(design, in_browser=True)
-    for spec in specs:
-        for path in (spec.path_of(name) for name in spec.every_sound if isinstance(name, str)):
-            if path.suffix.lower() not in _SOUND_SUFFIXES:
-                kinds = listing(_SOUND_SUFFIXES, last="or")
-                raise InputError(
-                    f"{design.source}: Browsers cannot play {path}. Save it as {kinds}."
-                )
 
 
 def differences_online(design: Design) -> Iterator[str]:
@@ -197,29 +186,79 @@ def differences_online(design: Design) -> Iterator[str]:
     for font in {display_of(spec).font for spec in specs} - {""}:
         if not specs[0].path_of(font).is_file():
             yield f"Only those who have the font {font} will see it. Name its file to send it."
-    if untranslated := _untranslated(design):
-        yield (
-            f"The design has wording of its own, and these keys of [online.text] are still in "
-            f"English: {listing(untranslated, most=30)}."
-        )
+    if english := _still_in_english(design):
+        sections = (f"{name} has {listing(keys, most=99)}" for name, keys in english.items())
+        yield f"These texts are still in English: {'; '.join(sections)}."
     if any(
         "experimenter" in _words_online(design.online, "closing", s.text.closing) for s in specs
     ):
         yield "The closing words mention the experimenter. Give closing under [online.text]."
 
 
-def _untranslated(design: Design) -> list[str]:
-    """List the keys that are still in English, if the design seems to be in another language."""
-    text, usual = next(iter(design.conditions.values())).text, _lab_wording()
-    is_translated = all(getattr(text, key) != usual[key] for key in ("next_page", "correct"))
-    if not is_translated and design.online.language.lower().startswith("en"):
-        return []
-    defaults = dict(OnlineWording())
-    return [
-        key
-        for key, words in design.online.text
-        if words == defaults[key] and key not in ("closing", "declined", *_HINTS)
+def _still_in_english(design: Design) -> dict[str, list[str]]:
+    """List their keys by section, if the design seems to be in another language."""
+    online, specs = design.online, list(design.conditions.values())
+    is_reworded = all(
+        getattr(specs[0].text, key) not in _defaults(Wording, key)
+        for key in ("next_page", "correct")
+    )
+    is_told = "language" in online.model_fields_set
+    if not (is_reworded and not is_told) and online.language.lower().startswith("en"):
+        return {}
+    english: dict[str, dict[str, None]] = {}
+    for spec in specs:
+        for section, key in _english_keys(spec, online):
+            english.setdefault(section, {})[key] = None
+    return {section: list(keys) for section, keys in english.items()}
+
+
+def _english_keys(spec: DesignSpec, online: Online) -> Iterator[tuple[str, str]]:
+    """Any field whose default is wording counts, unless a browser is known not to show it."""
+    phases = [phase for phase in spec.phases if phase.stimuli]
+    parts: list[tuple[str, Document | None]] = [
+        *(("[text]", spec.in_phase(phase).text) for phase in phases),
+        *(("[[phases]]", phase) for phase in phases),
+        ("[consent]", spec.consent),
+        *(("[[forms]]", form) for form in spec.forms),
     ]
+    unshown, twins = _unshown(spec), set[str]()
+    for section, part in parts:
+        for key, words in part or []:
+            if key in unshown or words not in _defaults(type(part), key):
+                continue
+            if key in OnlineWording.model_fields:
+                twins.add(key)
+            else:
+                yield section, key
+    for phase in phases:
+        if isinstance(phase, RecognitionPhase | InferencePhase) and not phase.labels:
+            yield "[[phases]]", "labels"
+    for key, words in online.text:
+        # One that the lab has too is needed only while the lab's is in English.
+        if words in _defaults(OnlineWording, key) and (key in twins or key not in _lab_wording()):
+            yield "[online.text]", key
+
+
+def _defaults(part: type[Any], key: str) -> list[object]:
+    if part is Wording and key in usual_wording():
+        return [usual_wording()[key], RIGHT_WRONG_TEXT.get(key)]
+    default = part.model_fields[key].default
+    # A setting's default, such as "shuffled", has no capital.
+    return [default] if isinstance(default, str) and default[:1].isupper() else []
+
+
+def _unshown(spec: DesignSpec) -> set[str]:
+    phases = [phase for phase in spec.phases if phase.stimuli]
+    responses = [spec.in_phase(phase).responses for phase in phases]
+    keys = set(_LAB_ALONE)
+    if not any(each.deadline for each in responses):
+        keys |= {"too_slow", "too_slow_in_test"}
+    if all(each.device == "mouse" for each in responses):
+        keys |= {"key_check", "wrong_key", "press_key"}
+    unprompted = (name for phase in phases for name in phase.asked(spec)[bool(phase.prompt) :])
+    if all(spec.questions[name].prompt for name in unprompted):
+        keys.add("question")
+    return keys
 
 
 @dataclass

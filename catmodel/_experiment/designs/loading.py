@@ -19,7 +19,7 @@ from catmodel._errors import InputError, unknown
 from catmodel._experiment.designs import Fault
 from catmodel._experiment.designs.kinds import phase_of_its_kind
 from catmodel._experiment.designs.online import Online, OnlineWording
-from catmodel._experiment.designs.presentation import DEFAULTS, usual_wording
+from catmodel._experiment.designs.presentation import DEFAULTS, FormWording, usual_wording
 from catmodel._experiment.designs.spec import FORMAT_VERSION, Design, DesignSpec, Phase
 from catmodel._experiment.designs.stimulus_sources import with_copies_as_one, with_stimuli_listed
 from catmodel._io.documents import (
@@ -37,7 +37,7 @@ BUILT_IN = dict(
     sorted((path.stem, path) for path in (Path(__file__).parent / "builtin").glob("*.toml"))
 )
 # With feedback = "right-wrong", these replace the defaults that name the answer.
-_RIGHT_WRONG_TEXT = {"correct": "Right.", "wrong": "Wrong.", "too_slow": "Too slow."}
+RIGHT_WRONG_TEXT = {"correct": "Right.", "wrong": "Wrong.", "too_slow": "Too slow."}
 # Those of a question, a phase or a form's item.
 _WORDING_KEYS = ("instructions", "prompt", "label", "labels", "anchors", "press_key", "text")
 
@@ -143,7 +143,12 @@ def _is_edited(copy: Path, built_in: Path) -> bool:
 
 def _with_defaults(written: Mapping[str, Any]) -> dict[str, Any]:
     shown = {name: section for name, section in written.items() if name != "online"}
-    return _merged(read_toml(DEFAULTS), shown)
+    content = _merged(read_toml(DEFAULTS), shown)
+    # Writing out these defaults, as a copy does, leaves the design and its hash as they were.
+    if isinstance(text := content["text"], dict):
+        usual = list(FormWording())
+        content["text"] = {key: words for key, words in text.items() if (key, words) not in usual}
+    return content
 
 
 def _online(written: Mapping[str, Any], source: object) -> Online:
@@ -185,7 +190,7 @@ def _with_right_wrong_wording(design: DesignSpec) -> DesignSpec:
     for at, phase in enumerate(phases):
         if phase.feedback == RIGHT_WRONG:
             text = phase.text or design.text
-            unset = {k: new for k, new in _RIGHT_WRONG_TEXT.items() if getattr(text, k) == usual[k]}
+            unset = {k: new for k, new in RIGHT_WRONG_TEXT.items() if getattr(text, k) == usual[k]}
             phases[at] = phase.model_copy(update={"text": text.model_copy(update=unset)})
     return design.model_copy(update={"phases": phases})
 
@@ -256,6 +261,8 @@ def new_design(
     # Every default is written out, so that a translator finds each word in the one file.
     for section in DEFAULTS.read_text(encoding="utf-8").split("\n\n"):
         heading, *lines = section.splitlines()
+        if heading == "[text]":
+            lines += _as_lines(FormWording())
         given = written.get(heading.strip("[]"), {})
         missing = "".join(f"{line}\n" for line in lines if line.split()[0] not in given)
         before, _, after = text.partition(f"\n{heading}\n")
@@ -263,14 +270,17 @@ def new_design(
         body = body.rstrip("\n") + "\n" if body else ""
         text = f"{before}\n{heading}\n{body}{missing}{gap[1:]}{rest}"
     text += "\n# Only catmodel serve shows these.\n[online.text]\n"
-    for key, words in OnlineWording():
-        text += f"{key} = {json.dumps(words, ensure_ascii=False)}\n"
+    text += "".join(f"{line}\n" for line in _as_lines(OnlineWording()))
     write_files({path: text.encode()}, overwrite=overwrite)
     pictures, copies = BUILT_IN[name].with_suffix(""), path.parent / name
     # A folder that is already there may hold the lab's own pictures.
     if pictures.is_dir() and not copies.exists():
         shutil.copytree(pictures, copies, copy_function=shutil.copyfile)
     return path
+
+
+def _as_lines(wording: Document) -> list[str]:
+    return [f"{key} = {json.dumps(words, ensure_ascii=False)}" for key, words in wording]
 
 
 def built_in_descriptions() -> dict[str, str]:

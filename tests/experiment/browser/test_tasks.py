@@ -66,10 +66,12 @@ def test_what_a_browser_cannot_do_is_named(in_tmp, monkeypatch):
     assert "[markers] is not used" in named(design(text=f"{QUICK}[markers]\nstimulus = 1"))
     assert "gamma is taken to be 2.2" in named("gabor-delay")
     german = '[text]\nnext_page = "Weiter."\ncorrect = "Richtig."\n[online.text]\ntitle = "Studie"'
-    assert "still in English: loading, start," in named(design(text=QUICK + german))
+    assert "[online.text] has loading, start," in named(design(text=QUICK + german))
     assert "cannot run in a browser" in named(ROOT / "experiments" / "own_stimulus.toml")
     write("beep.aiff", "")
-    assert "cannot play" in named(design(text=f'{QUICK}[sounds]\nfeedback = "beep.aiff"'))
+    assert "beep.aiff cannot be read as a sound" in named(
+        design(text=f'{QUICK}[sounds]\nfeedback = "beep.aiff"')
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ import { isTouch, sleep, study } from "./study.js";
 
 const FULL_SCREEN_PATIENCE_MS = 1500;
 
+// WebKit on Linux leaves the full screen at the F key, which many designs use.
+const canFillScreen = document.fullscreenEnabled && !/X11.*Version\//.test(navigator.userAgent);
+
 let hasLostFocus = false;
 let hadFullScreen = false;
 
@@ -36,7 +39,7 @@ function lack(willFill = false) {
   const isUpright = isTouch ? innerHeight > innerWidth : screen.height > screen.width;
   const [width, height] = isUpright ? [short, long] : [long, short];
   if (isEnough([innerWidth, innerHeight])) return null;
-  if (willFill && document.fullscreenEnabled && isEnough([width, height])) return null;
+  if (willFill && canFillScreen && isEnough([width, height])) return null;
   return isTouch && isEnough([height, width]) ? "turn_device" : "too_small";
 }
 
@@ -56,8 +59,9 @@ export async function awaitKeyboard(onLack) {
 
 // It must follow a key or a click. Where it is refused, as on an iPhone, the study goes on.
 export async function fillScreen() {
-  const request = document.documentElement.requestFullscreen?.({ navigationUI: "hide" });
-  await Promise.race([request?.catch(() => {}), sleep(FULL_SCREEN_PATIENCE_MS)]);
+  if (!canFillScreen) return;
+  const request = document.documentElement.requestFullscreen({ navigationUI: "hide" });
+  await Promise.race([request.catch(() => {}), sleep(FULL_SCREEN_PATIENCE_MS)]);
   hadFullScreen = document.fullscreenElement !== null;
 }
 

@@ -29,6 +29,7 @@ WINDOW_PACKAGES = (
 PROGRAMS = {
     "npm": "npm",
     "firefox-esr": "firefox-esr",
+    "WebKitWebDriver": "webkit2gtk-driver",
     "nginx": "nginx-light",
     "openssl": "openssl",
 }

@@ -111,12 +111,16 @@ def as_people(table):
     return table.with_frame(table.frame.assign(simulated=""))
 
 
-def with_scores(results, condition="", penalty=(0, 0, 0), **log_likelihoods):
-    """Results with made-up scores: a list of participants' log-likelihoods for each model."""
+def with_scores(results, condition="", penalty=(), **log_likelihoods):
+    """Results with made-up scores: a list of participants' log evidences for each model.
+
+    With a `penalty`, which has each model's number of parameters, they are judged by BIC.
+    """
     table = pd.DataFrame(log_likelihoods).rename(columns=lambda name: f"gcm-{name}")
     table = table.assign(participant=[f"p{at}" for at in table.index], condition=condition)
     scores = table.melt(["participant", "condition"], var_name="model", value_name="log_likelihood")
-    n_parameters = scores["model"].map(dict(zip(scores["model"].unique(), penalty, strict=False)))
+    sizes = dict(zip(scores["model"].unique(), penalty, strict=False))
+    n_parameters = scores["model"].map(lambda label: sizes.get(label, 0))
     scores = scores.assign(
         problem="1",
         n_responses=200,
@@ -126,4 +130,11 @@ def with_scores(results, condition="", penalty=(0, 0, 0), **log_likelihoods):
         chance_log_likelihood=-100.0,
     )
     models = {label: results.manifest["models"][label] for label in scores["model"]}
-    return replace(results, scores=scores, manifest={**results.manifest, "models": models})
+    evidence = scores.assign(log_evidence=scores["log_likelihood"], error=0.0)
+    plan = results.manifest["plan"] | {"evidence": "bic" if penalty else "predictive"}
+    return replace(
+        results,
+        scores=scores,
+        evidence=pd.DataFrame() if penalty else evidence,
+        manifest={**results.manifest, "models": models, "plan": plan},
+    )

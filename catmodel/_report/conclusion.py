@@ -37,11 +37,6 @@ from catmodel._words import count, grouped, listing, probability, sorted_names
 _MOST_WORDS, _MOST_WORDS_ON_EFFECTS, _MOST_NAMED = 120, 70, 3
 # The words "predicts better" and "fits better" are kept for these two meanings.
 VERBS = {BY_PREDICTION: "predicts", BY_BIC: "fits"}
-_JUDGED_BY = {
-    BY_PREDICTION: "how well each model predicts their responses",
-    BY_HELD_OUT: "how well each model predicts responses that it was not fitted to",
-    BY_BIC: "BIC",
-}
 _OF_SHARING = (
     "These participants share parameters, so this does not say which model any of them follows. "
     "To ask that, fit without --by."
@@ -246,17 +241,23 @@ def _grounds(
 
 def _shares(verdict: Verdict) -> str:
     first, second = verdict.frequencies.iloc[0], verdict.frequencies.iloc[1]
-    text = (
-        f"Judged by {_JUDGED_BY[first['evidence']]}, an estimated {first['frequency']:.0%} of "
-        f"people follow {first['model']} "
-    )
+    model, share = first["model"], f"an estimated {first['frequency']:.0%}"
+    if first["evidence"] == BY_HELD_OUT:
+        text = f"Judged on responses that were left out of the fits, {share} of such people follow"
+    else:
+        n_best, verb = verdict.ranking["n_best"][model], VERBS[verdict.source]
+        text = (
+            f"{'By BIC, ' if verdict.source == BY_BIC else ''}{model} {verb} the responses best "
+            f"for {n_best:,} of the {verdict.n_participants:,}. Among such people in general, "
+            f"{share} follow"
+        )
     if verdict.winner:
         text += (
-            f"(95% interval {first['low']:.0%} to {first['high']:.0%}). The probability that it is "
-            f"the most common is {probability(first['protected_exceedance'])}."
+            f" it (95% interval {first['low']:.0%} to {first['high']:.0%}), and the probability "
+            f"that it is the most common is {probability(first['protected_exceedance'])}."
         )
     else:
-        text += f"and {second['frequency']:.0%} follow {second['model']}."
+        text += f" {model} and {second['frequency']:.0%} follow {second['model']}."
     if verdict.best != verdict.leader:
         text += f" {verdict.best} leads in the sum over people, which a few of them can decide."
     return text

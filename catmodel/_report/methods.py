@@ -128,7 +128,8 @@ def how_to_cite(manifest: Manifest) -> list[str]:
     models = dict.fromkeys(entry.model for entry in manifest.plan.models)
     notes = []
     if ours := [name for name in models if name in _CATMODELS_OWN]:
-        notes.append(f"No paper is the source of {listing(ours, last='or')}: cite catmodel there.")
+        noun = "models" if ours[1:] else "model"
+        notes.append(f"Cite catmodel for its own {noun} {listing(ours)}, taken from no paper.")
     if papers := [name for name in models if name in ("gcm-nw", *TWINS)]:
         notes.append(f"The free parameters of {listing(papers)} are catmodel's own additions.")
     return [text, reference, *notes]
@@ -387,14 +388,18 @@ def _evidence(manifest: Manifest, *, has_others: bool) -> Iterator[str]:
     entries, models = manifest.entries, manifest.models
     for weighed, labels in grouped(entries, lambda it: listing(entries[it].weigh or ())).items():
         if weighed:
-            yield f"In {listing(labels, most=100)}, it was also over {weighed}."
+            yield f"Here {listing(labels, most=100)} did not have {weighed} held fixed."
     if any("p" in (entry.weigh or ()) for entry in entries.values()):
         yield "Each value of p counted as much as it was common among any other participants."
     yield from _priors({label: model.population_priors for label, model in models.items()})
+    if any("lapse" not in model.population_priors for model in models.values()):
+        yield (
+            f"A model without a free lapse gave each response at least {LEAST_CHANCE:g} of the "
+            "probability of a guess."
+        )
     yield (
-        f"A model without a free lapse gave each response at least {LEAST_CHANCE:g} of the "
-        "probability of a guess. The averages were found by adaptive importance sampling. A model "
-        f"beat guessing if it made the data {np.exp(BEYOND_LUCK):.0f} times as probable."
+        "The averages were found by adaptive importance sampling. To beat guessing, a model had to "
+        f"make the data {np.exp(BEYOND_LUCK):.0f} times as probable."
     )
 
 
@@ -464,6 +469,8 @@ def _hierarchy(results: Results, cite: Citations) -> Iterator[str]:
         "For the hierarchical estimates, each parameter was normal in the population on its "
         "fitting scale (usually a log scale, and log ratios for shares), with one spread."
     )
+    if not plan.hierarchical and any(entry.weigh for entry in plan.models):
+        yield "They were of the models as set up for the evidence, each in its best form."
     by_formulas: dict[str, list[str]] = {}
     estimated = set(results.group_parameters["model"])
     for label, entry in results.manifest.entries.items():
@@ -544,6 +551,7 @@ def study_methods(study: Study, cite: Citations) -> list[str]:
     if len(manifest.models) > 1:
         sentences.append(f"The models were compared by {_criterion(manifest, cite)}.")
         if manifest.plan.evidence != BIC:
+            sentences.append("The learners of each model were scored in groups of about 30.")
             sentences += _evidence(
                 manifest, has_others="participant" in SHARED_BY[manifest.plan.by]
             )

@@ -8,6 +8,7 @@ from scipy.special import expit
 import catmodel
 from tests.groups import choosers
 from tests.helpers import refusal
+from tests.reports import Reported
 
 BOUNDS = ["bound-1d", "bound-linear"]
 
@@ -36,9 +37,9 @@ def unlike_learners():
 def test_people_who_share_parameters_are_not_assigned_to_models(unlike_learners, rival, sharing):
     results = catmodel.fit(unlike_learners, ["gcm", rival], jobs=1, **sharing)
     comparison = catmodel.compare(results)
-    assert comparison.conclusion[0].startswith("gcm fits the pooled responses best")
-    assert "not which model any of them follows" in comparison.conclusion[1]
-    for words in ["% follow", "most common", "better for", "of 20 part", "of them.", "Person by"]:
+    assert "gcm predicts the pooled responses best" in str(comparison)
+    assert "does not say which model any of them follows" in str(comparison)
+    for words in ["% follow", "most common", "better for", "of 20 part", "of the 20"]:
         assert words not in str(comparison)
     assert comparison.frequencies.empty and comparison.attributions.empty
     assert comparison.ranking[["n_best", "n_tied", "n_above_chance"]].isna().all(axis=None)
@@ -82,14 +83,14 @@ def switchers(n_people, n_trials=50):
 
 @pytest.fixture(scope="module")
 def by_block():
-    return catmodel.fit(switchers(12), BOUNDS, by="block", jobs=1)
+    return catmodel.fit(switchers(12), BOUNDS, by="block", evidence="bic", jobs=1)
 
 
 def test_a_fit_by_block_is_judged_block_by_block(by_block):
     comparison = catmodel.compare(by_block)
     assert comparison.conclusion[0] == (
-        "In block 1, no model fits better than guessing. In block 2, bound-1d is the most common "
-        "model. In blocks 3 and 4, bound-linear is the most common model."
+        "bound-1d is the most common model in block 2. bound-linear is the most common model in "
+        "blocks 3 and 4. No model fits better than guessing in block 1."
     )
     shares = comparison.frequencies.pivot(index="block", columns="model", values="frequency")
     assert shares.loc[2, "bound-1d"] > 0.8 and shares.loc[3:, "bound-linear"].min() > 0.8
@@ -103,11 +104,11 @@ def test_a_fit_by_block_is_judged_block_by_block(by_block):
 
 def test_so_is_each_condition_and_one_person_and_merged_results():
     rows = switchers(2).query("block in (2, 3)").assign(condition=lambda it: it["participant"])
-    parts = [catmodel.fit(rows, model, by="block", jobs=1) for model in BOUNDS]
-    assert catmodel.compare(catmodel.merge_results(parts)).conclusion[-1] == (
-        "In condition p1 (1 participant): In block 1, bound-1d fits best. In block 2, bound-linear "
-        "fits best."
-    )
+    parts = [catmodel.fit(rows, model, by="block", evidence="bic", jobs=1) for model in BOUNDS]
+    assert (
+        "In condition p1 (1 participant): bound-1d fits best in block 1. bound-linear fits "
+        "best in block 2."
+    ) in Reported(catmodel.merge_results(parts)).text("Evidence for each model")
 
 
 def test_the_report_draws_the_shares_by_block(by_block):

@@ -27,7 +27,7 @@ def run(line):
 
 def above_the_conclusion(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
-    return html.unescape(page[page.index("<body>") : page.index('<section id="conclusion">')])
+    return html.unescape(page[page.index("<body") : page.index('<section id="conclusion">')])
 
 
 def test_whoever_missed_many_responses_is_named_with_the_conclusion_until_excluded(in_tmp):

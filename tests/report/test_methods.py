@@ -9,7 +9,7 @@ import catmodel
 from catmodel._compare.verdict import verdict_of
 from catmodel._data.datasets.catalogue import DATASETS
 from catmodel._engine.definition import built_in
-from catmodel._report.methods import Citations, bibliography, methods, study_methods
+from catmodel._report.methods import Citations, bibliography, how_to_cite, methods, study_methods
 from tests.groups import choosers, logistic_normal
 from tests.helpers import ROOT
 
@@ -59,7 +59,7 @@ def listed(cite):
     ],
 )
 def test_methods_and_references_hold_only_what_was_done(rows, models, options, expected):
-    results, cite = catmodel.fit(rows, models, jobs=1, **options), Citations()
+    results, cite = catmodel.fit(rows, models, evidence="bic", jobs=1, **options), Citations()
     text = " ".join(methods(results, verdict_of(results), cite))
     assert {phrase for phrase in PHRASES if phrase in text} == set(expected)
     assert ("were estimated by" in text) == ("fixed" not in options)
@@ -67,9 +67,26 @@ def test_methods_and_references_hold_only_what_was_done(rows, models, options, e
     for author, phrase in [
         ("Holm", "Holm"),
         ("Rigoux", "random-effects"),
-        ("Cornuet", "hierarchical"),
     ]:
         assert (author in cited) == (phrase in expected)
+
+
+@pytest.mark.parametrize(("by", "has_population"), [("run", True), ("all", False)])
+def test_the_evidence_is_described_with_its_priors_and_any_population(by, has_population):
+    results = catmodel.fit(GROUP, TWO, by=by, jobs=1)
+    text = " ".join(methods(results, verdict_of(results), Citations()))
+    assert "with guessing by predictive evidence" in text
+    assert "gcm-nw did not have lapse held fixed" in text and "lapse (median 0.03" in text
+    assert ("estimated from the other participants" in text) == has_population
+    assert ("hierarchical estimates" in text) == has_population
+
+
+def test_the_report_cites_catmodel_as_its_citation_file_does_and_names_its_own_models():
+    results = catmodel.fit(ONE, "rule,guess", evidence="bic", jobs=1)
+    text, stated = " ".join(how_to_cite(results.manifest)), (ROOT / "CITATION.cff").read_text()
+    entries = re.findall(r'(?m)^(?:title|version|  - name): "?(.*?)"?$', stated)
+    assert len(entries) == 3 and all(entry in text for entry in entries)
+    assert "its own model rule," in text
 
 
 def test_the_recovery_of_one_model_compares_nothing():

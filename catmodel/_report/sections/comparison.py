@@ -411,7 +411,7 @@ def _difference_charts(verdict: Verdict) -> Iterator[Chart]:
     )
     yield Chart(
         "participant-differences",
-        "The lead in total, participant by participant",
+        f"How far {verdict.best} leads, participant by participant",
         "A bar is one participant, over all their runs.",
         figure,
         pd.concat(tables),

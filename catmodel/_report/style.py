@@ -134,14 +134,13 @@ def draw_band(panel: Axes, x: Any, rows: pd.DataFrame, shade: str, alpha: float)
 
 
 def draw_fits(
-    panel: Axes, x: Any, y: Any, is_doubtful: Any, shade: str, axis: str = "", **look: Any
+    panel: Axes, x: Any, y: Any, is_doubtful: Any, shade: str, axis: str, **look: Any
 ) -> None:
     """A point for each fit, which is hollow where its estimate is doubtful.
 
     Estimates beyond the limits that `fit_axis` gave to `axis` are arrows at its ends.
     """
-    low, high = getattr(panel, f"get_{axis}lim")() if axis else (-np.inf, np.inf)
-    axis = axis or "y"
+    low, high = panel.get_xlim() if axis == "x" else panel.get_ylim()
     points, is_doubtful = {"x": np.asarray(x), "y": np.asarray(y)}, np.asarray(is_doubtful)
     side = np.sign(points[axis] - np.clip(points[axis], low, high))
     points[axis], (down, up) = np.clip(points[axis], low, high), "<>" if axis == "x" else "v^"

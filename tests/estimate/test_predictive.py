@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,8 @@ import catmodel
 from tests.groups import choosers
 from tests.helpers import SMALL, frame_of
 from tests.reports import Reported
+
+WRONG = "Where each model goes wrong"
 
 
 def test_the_points_are_those_of_the_reports_learning_curves(study):
@@ -34,7 +38,65 @@ def test_the_true_model_stays_in_its_bands_and_a_wrong_winner_is_shown_up(study,
     assert true["human"].between(true["low"], true["high"]).mean() > 0.92
     wrong = catmodel.fit(study, "guess")
     assert wrong.predictive_checks.query("first_trial > 40")["misfit"].all()
-    assert "even guess misses" in str(catmodel.compare(wrong))
+    line = "guess learns too slowly in every question; makes too many errors later on in every"
+    assert line in Reported(wrong).text(WRONG)
+
+
+@pytest.fixture(scope="module")
+def to_criterion():
+    """Twenty people a type, who stop at different times. The last of type II goes on alone.
+
+    They are right on 90% of the trials of type I, and on 10% of those of type II and III.
+    """
+    lengths = {
+        "type I": [16] * 10 + [24] * 10,
+        "type II": [96] * 15 + [192] * 4 + [400],
+        "type III": [96] * 10 + [192] * 10,
+    }
+    runs = [
+        pd.DataFrame({"trial": range(n), "participant": f"{name}-{at}", "condition": name})
+        for name, of_type in lengths.items()
+        for at, n in enumerate(of_type)
+    ]
+    frame = pd.concat(runs, ignore_index=True).assign(attr_x=0, category="A")
+    chance = np.where(frame["condition"] == "type I", 0.9, 0.1)
+    is_right = np.random.default_rng(0).random(len(frame)) < chance
+    frame = frame.assign(response=np.where(is_right, "A", "B"), rt=1.0)
+    models = [
+        {"model": "guess", "label": label, "set": {"bias": bias}}
+        for label, bias in [("even", "equal"), ("twin", "equal"), ("mostly A", [0.9, 0.1])]
+    ]
+    results = catmodel.fit(frame, plan={"models": models}, evidence="bic", jobs=1)
+    return results, Reported(results)
+
+
+def test_each_distinct_model_gets_a_line_on_where_it_goes_wrong(to_criterion):
+    _, report = to_criterion
+    lines = dict(re.findall(r"^(.*?) (learns .*)$", report.text(WRONG), re.MULTILINE))
+    assert list(lines) == ["even = twin", "mostly A"]
+    assert "learns too slowly in type I;" in lines["even = twin"]
+    assert all("learns too fast in type II and III;" in line for line in lines.values())
+    assert "slowly" not in lines["mostly A"]
+    for name in ["largest-misses", "learning-curves", "stimuli-feedback", "calibration"]:
+        assert set(report.tables[name]["model"]) == set(lines)
+
+
+def test_curves_share_their_bins_and_stop_where_too_few_remain(to_criterion):
+    results, report = to_criterion
+    checked = results.predictive_checks.query("check == 'learning curve'")
+    for curves in [report.tables["learning-curves"], report.tables["response-times"], checked]:
+        ends = curves.groupby("condition")["last_trial"].max()
+        assert ends.to_dict() == {"type I": 24, "type II": 192, "type III": 192}
+        assert set(curves["first_trial"]) == {1, 9, *range(17, 192, 16)}
+        assert curves["n_participants"].min() == 5
+
+
+def test_a_stage_of_learning_is_the_accuracy_over_its_trials(study, results):
+    stages = results.predictive_checks.query("check == 'stage of learning' and question == 'q2'")
+    rows = study.frame.query("question == 'q2'")
+    accuracy = (rows["response"] == rows["category"]).groupby(rows["trial"] > 32).mean()
+    assert stages[["first_trial", "last_trial"]].values[:2].tolist() == [[1, 32], [33, 96]]
+    np.testing.assert_allclose(stages["human"][:2], accuracy)
 
 
 def test_a_model_that_learns_from_responses_is_played_not_just_sampled():

@@ -79,10 +79,8 @@ def test_times_that_fall_with_practice_are_missed_until_the_speedup_is_freed():
     quickening = LEARNER | RACE | {"race_speedup": 0.35}
     trials = catmodel.simulate("overlap", "gcm-mw", participants=4, fixed=quickening)
     plain, freed = (fit(trials, free=free) for free in ([], ["race_speedup"]))
-    assert "median times over learning" in str(catmodel.compare(plain))
-    worst = Reported(plain).text("Response times")
-    late = re.search(r"took (\S+) s on trials \d\d to \d+, where the race expects (\S+) s", worst)
-    assert float(late[1]) < float(late[2])
+    line = Reported(plain).text("Where each model goes wrong")
+    assert "responds too fast at first; responds too slowly later on" in line
     assert not freed.time_checks["misfit"].any()
     found = freed.parameters.query("parameter == 'race_speedup'")["estimate"]
     assert found.mean() == pytest.approx(0.35, abs=0.05)

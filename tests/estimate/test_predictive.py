@@ -46,7 +46,7 @@ def test_the_true_model_stays_in_its_bands_and_a_wrong_winner_is_shown_up(study,
 def to_criterion():
     """Twenty people a type, who stop at different times. The last of type II goes on alone.
 
-    They are right on 90% of the trials of type I, and on 10% of those of type II and III.
+    They answer A on 90% of the trials of type I, and on 10% of those of type II and III.
     """
     lengths = {
         "type I": [16] * 10 + [24] * 10,
@@ -59,9 +59,10 @@ def to_criterion():
         for at, n in enumerate(of_type)
     ]
     frame = pd.concat(runs, ignore_index=True).assign(attr_x=0, category="A")
+    frame.loc[frame["trial"] == 0, "category"] = "B"  # so that there are two options
     chance = np.where(frame["condition"] == "type I", 0.9, 0.1)
-    is_right = np.random.default_rng(0).random(len(frame)) < chance
-    frame = frame.assign(response=np.where(is_right, "A", "B"), rt=1.0)
+    says_a = np.random.default_rng(0).random(len(frame)) < chance
+    frame = frame.assign(response=np.where(says_a, "A", "B"), rt=1.0)
     models = [
         {"model": "guess", "label": label, "set": {"bias": bias}}
         for label, bias in [("even", "equal"), ("twin", "equal"), ("mostly A", [0.9, 0.1])]

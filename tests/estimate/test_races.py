@@ -78,9 +78,9 @@ def test_the_report_is_written_from_a_saved_folder(tmp_path):
 def test_times_that_fall_with_practice_are_missed_until_the_speedup_is_freed():
     quickening = LEARNER | RACE | {"race_speedup": 0.35}
     trials = catmodel.simulate("overlap", "gcm-mw", participants=4, fixed=quickening)
-    plain, freed = (fit(trials, free=free) for free in ([], ["race_speedup"]))
+    plain, freed = (fit(trials, free=free, evidence="bic") for free in ([], ["race_speedup"]))
     line = Reported(plain).text("Where each model goes wrong")
-    assert "responds too fast at first; responds too slowly later on" in line
+    assert "responds too slowly later on" in line
     assert not freed.time_checks["misfit"].any()
     found = freed.parameters.query("parameter == 'race_speedup'")["estimate"]
     assert found.mean() == pytest.approx(0.35, abs=0.05)

@@ -116,6 +116,15 @@ def test_a_tap_is_no_answer_from_someone_who_has_keys(serve):
     assert someone.send(result) == {"refused": "invalid"}
 
 
+def test_a_phone_that_is_turned_is_flagged(serve):
+    someone = Scripted(serve().port, "1")
+    for width, height in [(390, 664), (750, 330)]:
+        result = result_of(someone.work(0))
+        window = {"window_width": width, "window_height": height}
+        someone.send(result | {"circumstances": result["circumstances"] | window})
+    assert "resized" in catmodel.list_sessions("data").table["flags"][0]
+
+
 def test_only_a_design_that_needs_keys_asks_for_a_keyboard(device, serve, in_tmp):
     with Served("gabor-delay", in_tmp / "gabor") as served:
         assert awaits(device(f"{served.url}?participant=1"), "needs_keyboard", "page") != "page"

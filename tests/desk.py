@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -146,8 +146,9 @@ class Desk:
         """Pixels arrive before the flip returns. After it, a session sleeps between its polls."""
         waits_in = Path(f"/proc/{self._processes[-1].pid}/wchan")
         give_up = time.monotonic() + 0.25  # some kernels do not say
-        while time.monotonic() < give_up and "nanosleep" not in waits_in.read_text():
-            time.sleep(0.001)
+        with suppress(FileNotFoundError, ProcessLookupError):  # it has been killed
+            while time.monotonic() < give_up and "nanosleep" not in waits_in.read_text():
+                time.sleep(0.001)
         time.sleep(0.002)  # more than the error in the time of a press
 
     def key(self, name: str, *, down: bool = True, up: bool = True) -> None:

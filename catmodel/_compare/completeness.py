@@ -22,6 +22,8 @@ TRIALS, CONDITION = "trials", "condition"
 # With less, each response is not even 1% more probable than a guess, and a share of it is noise.
 _LEAST_GAIN = 0.01
 _FEWEST_IN_A_PART = 5
+# A part that is most of the trials can be clearly, and yet trivially, further behind than all.
+_LEAST_RATIO = 1.1
 _SUMS = ["n_responses", "gain", "yardstick", "shortfall"]
 
 
@@ -119,6 +121,7 @@ class Completeness:
         columns = ["by", "part", "n_participants", *_SUMS, "low", "high", "p"]
         table = pd.DataFrame(records, columns=columns)
         is_further = holm(table.pop("p").to_numpy()) < ALPHA
+        is_further &= table["shortfall"].to_numpy() > _LEAST_RATIO * overall.value
         return table.assign(is_weak=is_further & (table["low"] > 0))
 
 

@@ -18,8 +18,14 @@ from scipy.special import logsumexp, softmax
 
 from catmodel._arrays import Floats
 from catmodel._data.runs import Run
-from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member
-from catmodel._estimate.population import FOR_EVIDENCE, Population, population_of, samples_of
+from catmodel._estimate.hierarchy import Hierarchy, Member
+from catmodel._estimate.population import (
+    FOR_EVIDENCE,
+    Newcomer,
+    Population,
+    population_of,
+    samples_of,
+)
 from catmodel._estimate.problem import Done, Problem, effort
 from catmodel._estimate.sampling import (
     Accuracy,
@@ -39,7 +45,7 @@ from catmodel._words import grouped, settings_text
 # Importance sampling fails with many more.
 MOST_VALUES = 100
 # Of one fit's log evidence: where fits are few or their values are, and at most.
-_FINE_ERROR, _ROUGH_ERROR, _FEW_VALUES, _FEW_FITS = 0.03, 0.08, 3, 10
+_FINE_ERROR, _ROUGH_ERROR, _FEW_VALUES, _FEW_FITS = 0.03, 0.1, 3, 10
 _MOST_REDRAWS, _STEPS_OF_FREQUENCIES = 3, 30
 _DRAWS_OF_A_FORECAST = 48
 # A forecast needs draws that suit the start of a run, its middle and its end.
@@ -52,7 +58,7 @@ class _Integral(NamedTuple):
     """One fit's evidence under one form and one choice of alternatives."""
 
     sample: WeightedSample
-    of_others: Gaussian
+    of_others: Newcomer
     n_others: int
 
     def log_prior(self) -> Floats:
@@ -60,7 +66,7 @@ class _Integral(NamedTuple):
         declared = self.sample.member.declared.log_density(latents)
         if not self.n_others:
             return declared
-        learned = self.of_others.log_density(latents) + np.log(self.n_others)
+        learned = self.of_others.normal.log_density(latents) + np.log(self.n_others)
         return np.asarray(np.logaddexp(learned, declared) - np.log(self.n_others + 1))
 
     def weighed(self) -> Weighed:
@@ -204,10 +210,10 @@ class _Cohort:
         problems = [problem.predictive(form).settled(fit) for problem, fit in done]
         hierarchy = Hierarchy(problems, sharing, by_condition=False)
         samples = samples_of(hierarchy.members, done, self._seed, workers)
-        population, normals = None, dict[Member, Gaussian]()
+        population, newcomers = None, dict[Member, Newcomer]()
         if n_others and samples and hierarchy.regressions:
             population = population_of(hierarchy, samples, self._accuracy, workers)
-            normals = population.from_others()
+            newcomers = population.from_others()
         self.populations.append(population)
         placed, further = {}, {}
         for at, member in enumerate(hierarchy.members):
@@ -220,9 +226,9 @@ class _Cohort:
         others = new_samples(list(further.values()), self._seed, workers)
         placed |= {key: sample for key, sample in zip(further, others, strict=True) if sample}
         for key, sample in placed.items():
-            normal = normals.get(sample.member, sample.member.declared)
+            newcomer = newcomers.get(sample.member) or Newcomer(sample.member.declared)
             # The population's own tables still need its samples as they are.
-            self._integrals[key] = _Integral(copy(sample), normal, n_others)
+            self._integrals[key] = _Integral(copy(sample), newcomer, n_others)
 
     def _refine(self) -> None:
         """Draws more for the integrals that bear a fit's evidence, until it is accurate enough."""
@@ -231,12 +237,14 @@ class _Cohort:
         sizes = {key: 0 for key in stale if not len(integrals[key].sample.latents)}
         for _ in range(1 + _MOST_REDRAWS):
             aims = {
-                integrals[key].sample: (integrals[key].of_others, n) for key, n in sizes.items()
+                integrals[key].sample: (integrals[key].of_others.normal, n)
+                for key, n in sizes.items()
             }
             draw(aims, self._workers)
             weighed = {key: integrals[key].weighed() for key in stale}
             for key, each in weighed.items():
-                self._logs[key], self._errors[key] = each.log_evidence, each.error
+                self._logs[key] = each.log_evidence
+                self._errors[key] = np.hypot(each.error, integrals[key].of_others.error)
             shares, sizes = self._probabilities()[1], {}
             for key, each in weighed.items():
                 needed = Accuracy(0, accuracy.error / np.sqrt(shares[key] + 1e-9), accuracy[2])

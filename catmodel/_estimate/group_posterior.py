@@ -100,19 +100,14 @@ class Approximation(NamedTuple):
 
 
 def approximation_of(population: Population) -> Approximation:
-    vector, curvatures, shifts = population.vector, [], []
-    for member, weighted in population.samples.items():
-        # The likelihood is what the fit's posterior has beyond the population's distribution.
-        prior = member.normal(vector)
-        posterior, root = weighted.posterior_shape(prior), np.linalg.cholesky(prior.covariance)
-        sizes, directions = np.linalg.eigh(root.T @ np.linalg.solve(posterior.covariance, root))
-        directions = np.linalg.solve(root.T, directions)
-        curvatures.append((directions * (sizes - 1).clip(min=0)) @ directions.T)
-        offset = np.linalg.solve(prior.covariance, posterior.mean - prior.mean)
-        shifts.append(curvatures[-1] @ posterior.mean + offset)
-    members, spread = list(population.samples), np.linalg.cholesky(population.covariance)
+    peaks = [sample.peak for sample in population.samples.values()]
     return Approximation(
-        population.hierarchy, members, vector, spread.astype(float), curvatures, shifts
+        population.hierarchy,
+        list(population.samples),
+        population.vector,
+        np.linalg.cholesky(population.covariance).astype(float),
+        [peak.curvature for peak in peaks],
+        [peak.shift for peak in peaks],
     )
 
 

@@ -80,6 +80,10 @@ class Member:
             covariance = covariance + self.design @ doubt @ self.design.T
         return Gaussian(self.design @ vector[self.means], covariance)
 
+    def changes(self, vector: Floats) -> Floats:
+        """Gives the derivative of that covariance over each log spread."""
+        return np.asarray(2 * np.exp(2 * vector[self.spreads])[:, None, None] * self.patterns)
+
     def points(self, latents: Floats) -> Floats:
         return np.asarray(np.clip(latents @ self.basis.T, *self.problem.space.limits.T))
 

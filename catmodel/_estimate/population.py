@@ -4,8 +4,7 @@ Each fit's likelihood is held as a weighted sample, which serves for any populat
 better samples and moving the population take turns.
 """
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +21,7 @@ from catmodel._estimate.sampling import (
     Weighed,
     WeightedSample,
     draw,
+    find_peaks,
     new_samples,
     resampled,
     start_from,
@@ -30,21 +30,26 @@ from catmodel._jobs.workers import Workers
 from catmodel._words import grouped
 
 FEWEST_PARTICIPANTS = 5
-USUAL_ROUNDS, _MOST_ROUNDS = 4, 20
+USUAL_ROUNDS, _MOST_ROUNDS = 4, 30
 LIMITS = [0.025, 0.975]
 # Where the population is what the user asks about, where it is not, and while it is on its way.
-FOR_INFERENCE, FOR_EVIDENCE, _ON_THE_WAY = Accuracy(300), Accuracy(100), Accuracy(40)
+FOR_INFERENCE, FOR_EVIDENCE, _ON_THE_WAY = (
+    Accuracy(300),
+    Accuracy(100),
+    Accuracy(40, most_draws=512),
+)
 _MOST_CONDITIONS = 24
 # In independent draws, what is too little to trust.
 _SMALLEST_SIZE = 50
 # How far one round may go, since the samples say little beyond: in spreads, and in log spread.
-_MEAN_STEP_LIMIT, _SPREAD_STEP_LIMIT = 1.5, 0.7
-# Gains in log density that are not worth another step, and another round.
-_MOST_STEPS, _GAIN_OF_A_STEP, _GAIN_OF_A_ROUND = 6, 0.05, 0.5
+_MEAN_STEP_LIMIT, _SPREAD_STEP_LIMIT = 1.0, 0.7
+# A step that gains less in log density, for each entry of the vector, is the last that is needed.
+_GAIN_OF_NOISE, _FEWEST_ENTRIES = 0.06, 4
 # The samples' noise grows with their number, and would drive a spread that the data cannot tell
 # from 0 ever lower. So each fit adds this much to the weight of the spreads' prior.
-_PRIOR_WEIGHT_PER_FIT = 0.01
-_STEPS_OF_A_GUESS = 3
+_PRIOR_WEIGHT_PER_FIT = 0.05
+# The first guess measures the peaks again, while it gains this much for each fit.
+_ROUNDS_OF_A_GUESS, _STEPS_BY_PEAKS, _GAIN_FOR_NEW_PEAKS = 4, 4, 1.0
 _FEWEST_CLUSTERS = 10
 _VECTORS_DRAWN, _DRAWS_PER_PERSON = 4000, 400
 
@@ -58,19 +63,25 @@ class Summary(NamedTuple):
     is_poorly_sampled: bool = False
 
 
+class Newcomer(NamedTuple):
+    """What a population says of someone who is not in it."""
+
+    normal: Gaussian
+    # The standard error that the population's own sampling adds to their log evidence.
+    error: float = 0.0
+
+
 class _Contribution(NamedTuple):
     """What one fit's data say at a vector. The derivatives are over the member's `entries`."""
 
-    weighed: Weighed
     score: Floats
     information: Floats
 
 
 class _Surface(NamedTuple):
-    """The log density at a vector, and what it is made of."""
+    """The slope and curvature of the log density at a vector, and what they are made of."""
 
     contributions: Mapping[Member, _Contribution]
-    log_density: float
     gradient: Floats
     information: Floats
     of_prior: Floats  # its part of the information, which is diagonal
@@ -85,39 +96,36 @@ class Population:
     converged: bool = False
     _surface: _Surface = field(init=False, repr=False)
 
-    def step(self) -> None:
-        """Goes by Newton's method to the best vector within the step limits."""
+    def step(self, shape_of: "_Shape") -> float:
+        """Takes one step of Fisher scoring, within the step limits, and gives what it should gain.
+
+        Climbing on the same draws for longer would only follow their noise.
+        """
         limits = np.full(len(self.vector), _SPREAD_STEP_LIMIT)
         for regression in self.hierarchy.regressions.values():
             spread = regression.total_spread(self.vector)
             limits[regression.entries] = _MEAN_STEP_LIMIT * spread[:, None]
-        start, caution = self.vector, 1.0
-        here = first = self._surface_at(start)
-        for _ in range(_MOST_STEPS):
-            gone = (self.vector - start) / limits
-            move, gain = _best_move(here, limits, np.clip([-1 - gone, 1 - gone], -caution, caution))
-            if gain < _GAIN_OF_A_STEP:
-                break
-            there = self._surface_at(self.vector + move * limits)
-            if there.log_density > here.log_density:
-                self.vector, here = self.vector + move * limits, there
-            else:
-                caution = np.abs(move).max() / 3
-        is_inside = gain < _GAIN_OF_A_ROUND and (np.abs(self.vector - start) < 0.99 * limits).all()
-        self.converged = bool(is_inside or here.log_density - first.log_density < _GAIN_OF_A_ROUND)
-        self._surface = here
+        self._surface = self._surface_at(self.vector, shape_of)
+        move, gain = _best_move(self._surface, limits)
+        self.vector = self.vector + move * limits
+        self.converged = gain < _GAIN_OF_NOISE * max(len(limits), _FEWEST_ENTRIES)
+        return gain
 
-    def _surface_at(self, vector: Floats) -> _Surface:
+    def _surface_at(self, vector: Floats, shape_of: "_Shape") -> _Surface:
         weight = 1 + _PRIOR_WEIGHT_PER_FIT * len(self.samples)
-        log_density, gradient, of_prior = self.hierarchy.log_prior(vector, weight)
+        _, gradient, of_prior = self.hierarchy.log_prior(vector, weight)
         information, contributions = np.zeros((len(vector), len(vector))), {}
+        scores = np.zeros(len(vector))
         for member, sample in self.samples.items():
-            added = contributions[member] = _contribution(member, sample, vector)
-            log_density += added.weighed.log_evidence
-            gradient[member.entries] += added.score
+            normal = member.normal(vector)
+            added = _contribution(member, vector, normal, shape_of(sample, normal))
+            contributions[member] = added
             information[member.entries[:, None], member.entries] += added.information
-        information = _without_negative(information) + np.diag(of_prior)
-        return _Surface(contributions, log_density, gradient, information, of_prior)
+            scores[member.entries] += added.score
+        # The data's pull on a spread that is near 0 fades as fast as the variance does.
+        fading = 2 * np.clip(-scores, 0, weight) * self.hierarchy.is_spread
+        information = _without_negative(information) + np.diag(of_prior + fading)
+        return _Surface(contributions, gradient + scores, information, of_prior)
 
     def wanting(self, accuracy: Accuracy) -> dict[WeightedSample, tuple[Gaussian, int]]:
         """Gives the samples that must be drawn again, with their aims."""
@@ -128,7 +136,7 @@ class Population:
         }
 
     def _weighed(self, member: Member) -> Weighed:
-        return self._surface.contributions[member].weighed
+        return self.samples[member].under(member.normal(self.vector))
 
     def _by_person(self) -> list[tuple[list[Member], Integers, Floats, Floats]]:
         """Gives each one's members, the entries that bear on them, their score and information."""
@@ -143,12 +151,13 @@ class Population:
             people.append((members, entries, score, information))
         return people
 
-    def from_others(self) -> dict[Member, Gaussian]:
+    def from_others(self) -> dict[Member, Newcomer]:
         """Gives what the other people say of each member, with the doubt about their mean.
 
         A person is taken out by one step of Newton's method, from the estimate with everyone.
         """
-        covariance, normals = np.linalg.inv(self._surface.information), {}
+        covariance, newcomers = np.linalg.inv(self._surface.information), {}
+        jitter = covariance @ self._noise() @ covariance
         for members, entries, score, information in self._by_person():
             prior = np.diag(self._surface.of_prior[entries])
             of_all = np.linalg.inv(covariance[entries[:, None], entries]) - prior
@@ -158,12 +167,28 @@ class Population:
             vector[entries] += move.clip(-limits, limits)
             for member in members:
                 at = np.searchsorted(entries, member.means)
-                normals[member] = member.normal(vector, doubt[at[:, None], at].astype(float))
-        return normals
+                normal = member.normal(vector, doubt[at[:, None], at].astype(float))
+                slope = self._surface.contributions[member].score
+                variance = slope @ jitter[member.entries[:, None], member.entries] @ slope
+                newcomers[member] = Newcomer(normal, float(np.sqrt(abs(variance))))
+        return newcomers
+
+    def _noise(self) -> Floats:
+        """Gives the covariance that the gradient has from sampling."""
+        noise = np.zeros((len(self.vector), len(self.vector)))
+        for member, sample in self.samples.items():
+            normal = member.normal(self.vector)
+            weights, changes = sample.under(normal).weights, member.changes(self.vector)
+            by_mean = (sample.latents - normal.mean) @ np.linalg.inv(normal.covariance)
+            by_spread = np.einsum("kia,ia->ik", by_mean @ changes, by_mean) / 2
+            by_draw = np.hstack([by_mean @ member.design, by_spread])
+            parts = weights[:, None] * (by_draw - weights @ by_draw)
+            noise[member.entries[:, None], member.entries] += parts.T @ parts
+        return noise
 
     @cached_property
     def covariance(self) -> Floats:
-        """Gives the vector's, from Louis's observed information.
+        """Gives the vector's, from the information.
 
         A participant's several fits are not independent, nor need three levels be equally alike.
         Then it is the clustered sandwich.
@@ -219,33 +244,29 @@ class Population:
         return summaries
 
 
-def _contribution(member: Member, sample: WeightedSample, vector: Floats) -> _Contribution:
-    normal = member.normal(vector)
-    precision, offsets = np.linalg.inv(normal.covariance), sample.latents - normal.mean
-    mean_scores = offsets @ precision  # by draw, the gradient of its log density over the mean
-    squares = np.einsum("ij,ij->i", offsets, mean_scores)
-    weighed = sample.weigh(-(squares + np.linalg.slogdet(math.tau * normal.covariance)[1]) / 2)
-    weights, n_spreads = weighed.weights, len(member.spreads)
-    # This is how the covariance changes with each log spread.
-    changes = 2 * np.exp(2 * vector[member.spreads])[:, None, None] * member.patterns
-    relative = precision @ changes
-    moved = (mean_scores @ np.hstack(changes)).reshape(len(weights), n_spreads, -1)
-    by_spread = (np.einsum("ika,ia->ik", moved, mean_scores) - np.einsum("kaa->k", relative)) / 2
-    by_draw = np.hstack([mean_scores @ member.design, by_spread])
-    score = weights @ by_draw
-    crossed = changes @ (weights @ mean_scores) @ precision @ member.design
-    scatter = (mean_scores.T * weights) @ mean_scores
-    of_spreads = (
-        np.einsum("kab,lab->kl", changes @ scatter, relative)
-        - np.einsum("kab,lba->kl", relative, relative) / 2
-        - 2 * np.diag(score[-n_spreads:])
-    )
-    information = np.outer(score, score) - (by_draw.T * weights) @ by_draw
-    information[:-n_spreads, :-n_spreads] += member.design.T @ precision @ member.design
-    information[:-n_spreads, -n_spreads:] += crossed.T
-    information[-n_spreads:, :-n_spreads] += crossed
-    information[-n_spreads:, -n_spreads:] += of_spreads
-    return _Contribution(weighed, score, information)
+# Gives a fit's posterior under this distribution, as its mean and covariance.
+_Shape = Callable[[WeightedSample, Gaussian], Gaussian]
+
+
+def _by_peak(sample: WeightedSample, normal: Gaussian) -> Gaussian:
+    """It is rough, but needs no draws and has no noise."""
+    return sample.peak.given(normal)
+
+
+def _contribution(
+    member: Member, vector: Floats, normal: Gaussian, shape: Gaussian
+) -> _Contribution:
+    """The spreads' information is that expected. The observed would be mostly sampling noise."""
+    precision, n_means = np.linalg.inv(normal.covariance), len(member.means)
+    by_mean = precision @ (shape.mean - normal.mean)
+    curvature = precision - precision @ shape.covariance @ precision
+    changes = member.changes(vector)
+    relative = curvature @ changes
+    by_spread = (changes @ by_mean @ by_mean - np.einsum("kaa->k", relative)) / 2
+    information = np.zeros((len(member.entries), len(member.entries)))
+    information[:n_means, :n_means] = member.design.T @ curvature @ member.design
+    information[n_means:, n_means:] = np.einsum("kab,lba->kl", relative, relative) / 2
+    return _Contribution(np.append(by_mean @ member.design, by_spread), information)
 
 
 def _without_negative(information: Floats) -> Floats:
@@ -254,15 +275,15 @@ def _without_negative(information: Floats) -> Floats:
     return np.asarray((directions * sizes.clip(min=0)) @ directions.T)
 
 
-def _best_move(surface: _Surface, units: Floats, bounds: Floats) -> tuple[Floats, float]:
-    """Gives Newton's step within these bounds, in these units, and what it should gain."""
+def _best_move(surface: _Surface, units: Floats) -> tuple[Floats, float]:
+    """Gives Newton's step in these units, of at most one, and what it should gain."""
     gradient, information = surface.gradient * units, surface.information * np.outer(units, units)
 
     def loss(move: Floats) -> tuple[float, Floats]:
         bent = information @ move
         return float(move @ (bent / 2 - gradient)), bent - gradient
 
-    best = minimize(loss, np.zeros(len(units)), jac=True, bounds=bounds.T, tol=1e-5)
+    best = minimize(loss, np.zeros(len(units)), jac=True, bounds=[(-1, 1)] * len(units), tol=1e-5)
     return best.x, -best.fun
 
 
@@ -284,15 +305,18 @@ def population_of(
     workers: Workers,
 ) -> Population:
     """The samples are drawn as often as they need to be."""
-    population = Population(hierarchy, samples, _first_guess(hierarchy, samples))
-    wanting = {
-        sample: (member.normal(population.vector), 0)
-        for member, sample in samples.items()
-        if not len(sample.latents)
-    }
+    declared = np.where(hierarchy.is_spread, np.log(hierarchy.deviations), hierarchy.centres)
+    population = Population(hierarchy, samples, declared)
+    undrawn = {member: sample for member, sample in samples.items() if not len(sample.latents)}
+    for left in reversed(range(_ROUNDS_OF_A_GUESS)):
+        gain = sum(population.step(_by_peak) for _ in range(_STEPS_BY_PEAKS))
+        if not left or gain < _GAIN_FOR_NEW_PEAKS * len(samples):
+            break
+        find_peaks({each: at.normal(population.vector) for at, each in undrawn.items()}, workers)
+    wanting = {sample: (member.normal(population.vector), 0) for member, sample in undrawn.items()}
     for _ in range(_MOST_ROUNDS):
         draw(wanting, workers)
-        population.step()
+        population.step(WeightedSample.moments)
         wanting = population.wanting(accuracy if population.converged else _ON_THE_WAY)
         if population.converged and not wanting:
             break
@@ -340,27 +364,3 @@ def population_without(population: Population, people: set[str], workers: Worker
     )
     hierarchy = Hierarchy(whole.problems, whole.sharing, known=known)
     return _population_under(hierarchy, population, FOR_INFERENCE, workers, people)
-
-
-def _first_guess(hierarchy: Hierarchy, samples: Mapping[Member, WeightedSample]) -> Floats:
-    """It takes a few steps of expectation maximisation, with each likelihood as its peak."""
-    vector = np.where(hierarchy.is_spread, np.log(hierarchy.deviations), hierarchy.centres)
-    for _ in range(_STEPS_OF_A_GUESS):
-        shapes = {
-            member: each.peak.given(member.normal(vector)) for member, each in samples.items()
-        }
-        for regression in hierarchy.regressions.values():
-            by_row = {
-                row: (shape.mean[block.coordinates], shape.covariance.diagonal()[block.coordinates])
-                for row, (number, block) in enumerate(regression.rows)
-                if (shape := shapes.get(hierarchy.members[number]))
-            }
-            if not by_row:
-                continue
-            modes, doubts = np.array(list(by_row.values())).swapaxes(0, 1)
-            matrix = regression.rotated[list(by_row)]
-            coefficients = np.linalg.lstsq(matrix, modes, rcond=None)[0]
-            variance = ((modes - matrix @ coefficients) ** 2 + doubts).mean(axis=0)
-            vector[regression.entries] = coefficients.T
-            vector[regression.spreads] = np.log(variance / len(regression.spreads)) / 2
-    return vector

@@ -16,16 +16,15 @@ from catmodel._arrays import Floats, Integers
 from catmodel._engine.simulation import Stream, generator_for
 from catmodel._estimate.bfgs import Tolerance, climb_together
 from catmodel._estimate.hierarchy import Gaussian, Member
-from catmodel._estimate.likelihood import Likelihood
 from catmodel._estimate.problem import FAILURES, Fit, Problem, effort
 from catmodel._jobs.workers import Workers
 
 # Draws come in eight equal strata, each from one multivariate t.
 _N_STRATA, _DEGREES_OF_FREEDOM = 8, 7
-_FEWEST_DRAWS, _MOST_GROWTH = 256, 4
+_FEWEST_DRAWS, _MOST_GROWTH, _GAIN_FROM_AIMING = 320, 4, 2
 _NEAR_THE_PEAK = Tolerance(0.02, 0.02, 10)
-# Of the prior's deviation: the step over which the likelihood's curvature is measured.
-_STEP = 0.1
+# A first guess at a posterior's width, as a share of the prior's; and where no latent value lies.
+_FIRST_WIDTH, _FAR = 0.1, 1e3
 _LOWEST_LOG_LIKELIHOOD = -1e4
 
 
@@ -35,6 +34,17 @@ class Peak(NamedTuple):
     log_likelihood: float
     shift: Floats
     curvature: Floats
+
+    @classmethod
+    def at(
+        cls, mode: Floats, log_likelihood: float, bends: Floats, root: Floats, prior: Gaussian
+    ) -> "Peak":
+        """`bends` is the curvature along the columns of `root`. Under the prior, the mode stays."""
+        sizes, directions = np.linalg.eigh(bends)
+        along = np.linalg.solve(root.T, directions)
+        curvature = (along * sizes.clip(min=0)) @ along.T
+        pull = np.linalg.solve(prior.covariance, mode - prior.mean)
+        return cls(log_likelihood, curvature @ mode + pull, curvature)
 
     def given(self, prior: Gaussian) -> Gaussian:
         precision = np.linalg.inv(prior.covariance)
@@ -73,12 +83,18 @@ class Accuracy(NamedTuple):
     error: float = np.inf
     most_draws: int = 4096
 
+    def lack(self, weighed: Weighed) -> float:
+        """Says how many times as many draws it would take."""
+        return max(self.effective_size / weighed.effective_size, (weighed.error / self.error) ** 2)
+
 
 class WeightedSample:
     def __init__(self, member: Member, problem: Problem, peak: Peak, seed: int) -> None:
         """The problem is the member's, or the same with another alternative of a `OneOf`."""
         self.member, self.problem, self.peak = member, problem, peak
         self._generator = generator_for(problem.runs[0], seed, Stream.HIERARCHY)
+        # What it was aimed at, and whether earlier draws helped with that.
+        self._aim, self._is_aimed_by_draws = member.declared, False
         self.latents: Floats = np.empty((0, len(peak.shift)))
         # By draw: the log of the density that it came from, and its log-likelihood.
         self.log_proposal: Floats = np.empty(0)
@@ -91,32 +107,41 @@ class WeightedSample:
     def under(self, prior: Gaussian) -> Weighed:
         return self.weigh(prior.log_density(self.latents))
 
-    def posterior_shape(self, prior: Gaussian) -> Gaussian:
-        """Few effective draws give no covariance, so there it leans on the peak's."""
-        guess = self.peak.given(prior)
-        if not len(self.latents):
-            return guess
-        weighed, n_axes = self.under(prior), len(prior.mean)
-        centre = weighed.weights @ self.latents
-        offsets = self.latents - centre
-        trust = (size := weighed.effective_size) / (size + n_axes + n_axes**2 / 8)
-        measured = (offsets.T * weighed.weights) @ offsets
-        return Gaussian(centre, trust * measured + (1 - trust) * guess.covariance)
+    def moments(self, prior: Gaussian) -> Gaussian:
+        """Gives the posterior's mean and covariance."""
+        return _moments(self.latents, self.under(prior).weights)
+
+    def measured(self, log_likelihoods: Floats) -> None:
+        """Takes those of the points proposed, and corrects the peak as far as they can."""
+        lowest = self.peak.log_likelihood + _LOWEST_LOG_LIKELIHOOD
+        self.log_likelihoods, prior = np.fmax(log_likelihoods, lowest), self._aim
+        weighed, guess, n_axes = self.under(prior), self.peak.given(prior), len(prior.mean)
+        size, (centre, covariance) = weighed.effective_size, _moments(self.latents, weighed.weights)
+        of_centre, of_shape = size / (size + n_axes), size / (size + n_axes + n_axes**2 / 4)
+        apart = centre - guess.mean
+        covariance = covariance + (1 - of_centre) * np.outer(apart, apart)
+        root = np.linalg.cholesky(of_shape * covariance + (1 - of_shape) * guess.covariance)
+        bends = np.eye(n_axes) - root.T @ np.linalg.solve(prior.covariance, root)
+        mode = guess.mean + of_centre * apart
+        self.peak = Peak.at(mode, self.peak.log_likelihood, bends, root, prior)
 
     def draws_needed(self, weighed: Weighed, accuracy: Accuracy) -> int:
         """Gives the size of the sample that should replace this one, or 0 if it will do."""
-        n_draws = len(self.latents)
-        lack = max(
-            accuracy.effective_size / weighed.effective_size, (weighed.error / accuracy.error) ** 2
-        )
-        if lack <= 1 or n_draws >= accuracy.most_draws:
+        n_draws, lack = len(self.latents), accuracy.lack(weighed)
+        if lack <= 1:
             return 0
-        return min(int(n_draws * min(1.1 * lack, _MOST_GROWTH)), accuracy.most_draws)
+        # Where the population has moved away, it needs a new aim rather than more draws.
+        as_aimed = min(accuracy.lack(self.under(self._aim)), lack)
+        if n_draws >= accuracy.most_draws and lack < 2 * as_aimed:
+            return 0
+        growth = 1.2 * as_aimed if self._is_aimed_by_draws else as_aimed / _GAIN_FROM_AIMING
+        return min(int(n_draws * np.clip(growth, 1, _MOST_GROWTH)), accuracy.most_draws)
 
     def propose(self, prior: Gaussian, n_draws: int) -> Floats:
-        """Draws anew, and gives the points. Their `log_likelihoods` must be set next."""
-        shapes = self.posterior_shape(prior), self.peak.given(prior), prior, self.member.declared
-        n_strata = np.array([4, 2, 1, 1])
+        """Draws anew, and gives the points. `measured` must follow."""
+        shapes = self.peak.given(prior), prior, self.member.declared
+        self._aim, self._is_aimed_by_draws = prior, len(self.latents) > 0
+        n_strata = np.array([6, 1, 1] if self._is_aimed_by_draws else [5, 2, 1])
         centres = np.array([shape.mean for shape in shapes])
         roots = np.linalg.cholesky(np.array([shape.covariance for shape in shapes]))
         n_axes, source = centres.shape[1], np.arange(len(shapes)).repeat(n_strata)
@@ -127,6 +152,12 @@ class WeightedSample:
         self.latents = (centres[source, None] + offsets).reshape(-1, n_axes)
         self.log_proposal = _log_mixture(self.latents, centres, roots, n_strata / _N_STRATA)
         return self.member.points(self.latents)
+
+
+def _moments(latents: Floats, weights: Floats) -> Gaussian:
+    weights = weights / weights.sum()
+    offsets = latents - (centre := weights @ latents)
+    return Gaussian(centre, (offsets.T * weights) @ offsets)
 
 
 def _log_mixture(latents: Floats, centres: Floats, roots: Floats, shares: Floats) -> Floats:
@@ -146,7 +177,11 @@ def new_samples(
     wanted: Sequence[tuple[Member, Problem, Floats]], seed: int, workers: Workers
 ) -> list[WeightedSample | None]:
     """Each problem comes with a start. It gets None if its model breaks down on those runs."""
-    calls = [(problem, member.basis, member.declared, start) for member, problem, start in wanted]
+    calls = []
+    for member, problem, start in wanted:
+        prior, latent = member.declared, np.linalg.solve(member.basis, start).astype(float)
+        guess = Gaussian(latent, _FIRST_WIDTH**2 * prior.covariance)
+        calls.append((problem, member.basis, prior, guess, prior.mean))
     peaks = workers.map(_peak, calls, effort=effort(problem for _, problem, _ in wanted))
     return [
         WeightedSample(member, problem, peak, seed) if peak else None
@@ -165,29 +200,45 @@ def start_from(fitted: Problem, fit: Fit, member: Member) -> Floats:
     return start
 
 
-def _peak(problem: Problem, basis: Floats, declared: Gaussian, start: Floats) -> Peak | None:
-    starts = np.array([start, basis @ declared.mean])
-    flat = np.zeros(len(start)), np.zeros((len(start), len(start)))
+def find_peaks(priors: Mapping[WeightedSample, Gaussian], workers: Workers) -> None:
+    """Measures each likelihood again, where its posterior lies under this prior."""
+    calls = [
+        (sample.problem, sample.member.basis, prior, sample.peak.given(prior), prior.mean)
+        for sample, prior in priors.items()
+    ]
+    peaks = workers.map(_peak, calls, effort=effort(sample.problem for sample in priors))
+    for sample, peak in zip(priors, peaks, strict=True):
+        sample.peak = peak or sample.peak
+
+
+def _peak(
+    problem: Problem, basis: Floats, prior: Gaussian, guess: Gaussian, other_start: Floats
+) -> Peak | None:
+    """The curvature is a mean over the guess's width, which smooths over kinks and bounds."""
+    starts, limits = np.array([guess.mean, other_start]), problem.space.limits.T
+    precision, n_axes = np.linalg.inv(prior.covariance), len(basis)
+
+    def of_likelihood(latents: Floats) -> tuple[Floats, Floats]:
+        points = np.clip(unclipped := latents @ basis.T, *limits)
+        scores, gradients = likelihood.with_gradients(points)
+        return scores, np.where(points == unclipped, gradients, 0) @ basis
+
+    def of_posterior(latents: Floats) -> tuple[Floats, Floats]:
+        scores, gradients = of_likelihood(latents)
+        pulls = (latents - prior.mean) @ precision
+        return scores - ((latents - prior.mean) * pulls).sum(axis=1) / 2, gradients - pulls
+
     with suppress(*FAILURES), np.errstate(all="ignore"):
-        posterior = problem.likelihood(with_prior=True)
-        state = climb_together(
-            posterior.with_gradients, starts, problem.space.limits, _NEAR_THE_PEAK
-        )
-        mode = state.points[state.log_likelihoods.argmax()]
-        steps = _STEP * np.sqrt(np.einsum("ij,jk,ik->i", basis, declared.covariance, basis))
-        steps[mode + steps > problem.space.limits[:, 1]] *= -1
-        likelihood = Likelihood(posterior.space, posterior.prepared)
-        scores, gradients = likelihood.with_gradients(np.vstack([mode, mode + np.diag(steps)]))
-        bends = basis.T @ ((gradients[0] - gradients[1:]) / steps[:, None]) @ basis
+        likelihood, anywhere = problem.likelihood(), np.tile([-_FAR, _FAR], (n_axes, 1))
+        state = climb_together(of_posterior, starts, anywhere, _NEAR_THE_PEAK)
+        mode, root = state.points[state.log_likelihoods.argmax()], np.linalg.cholesky(guess[1])
+        scores, gradients = of_likelihood(np.vstack([mode, mode - root.T, mode + root.T]))
+        bends = (gradients[1 : 1 + n_axes] - gradients[1 + n_axes :]) @ root / 2
         if np.isfinite(scores).all() and np.isfinite(bends).all():
-            sizes, directions = np.linalg.eigh((bends + bends.T) / 2)
-            curvature = (directions * sizes.clip(min=0)) @ directions.T
-            # This shift keeps the mode in place, also where it lies on a kink or a bound.
-            latent = np.linalg.solve(basis, mode)
-            pull = np.linalg.solve(declared.covariance, latent - declared.mean)
-            return Peak(float(scores[0]), curvature @ latent + pull, curvature)
+            return Peak.at(mode, float(scores[0]), (bends + bends.T) / 2, root, prior)
     # A model may break down on the way up, and still work for most values.
-    highest = problem.log_likelihoods(np.clip(starts, *problem.space.limits.T)).max()
+    highest = problem.log_likelihoods(np.clip(starts @ basis.T, *limits)).max()
+    flat = np.zeros(n_axes), np.zeros((n_axes, n_axes))
     return Peak(float(highest), *flat) if np.isfinite(highest) else None
 
 
@@ -197,9 +248,7 @@ def draw(wanted: Mapping[WeightedSample, tuple[Gaussian, int]], workers: Workers
     work = effort(sample.problem for sample in wanted)
     measured = workers.map(Problem.log_likelihoods, calls, effort=work)
     for sample, scores in zip(wanted, measured, strict=True):
-        sample.log_likelihoods = np.fmax(
-            scores, sample.peak.log_likelihood + _LOWEST_LOG_LIKELIHOOD
-        )
+        sample.measured(scores)
 
 
 def resampled(weights: Floats, n_draws: int) -> Integers:

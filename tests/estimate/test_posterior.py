@@ -21,7 +21,7 @@ from catmodel._estimate import group_posterior, posterior
 from catmodel._estimate.covariates import Covariates
 from catmodel._estimate.group_posterior import ManyLikelihoods
 from catmodel._estimate.hierarchy import Hierarchy
-from catmodel._estimate.population import population_of
+from catmodel._estimate.population import fitted_population
 from catmodel._estimate.problem import Problem
 from catmodel._estimate.sharing import Sharing
 from catmodel._jobs.workers import Computing
@@ -104,7 +104,7 @@ def test_the_weighted_samples_give_each_persons_evidence():
     problems = [Problem(variant, (run,)) for run in runs]
     hierarchy = Hierarchy(problems, Sharing({}, {}, Covariates(table, [], runs, [])))
     with Computing(jobs=1).start() as workers:
-        population = population_of(hierarchy, [(it, it.fit()) for it in problems], 0, workers)
+        population = fitted_population(hierarchy, [(it, it.fit()) for it in problems], 0, workers)
     x = np.linspace(-5, 5, 1001)
     # The weights lack the constants of the normal and of the proposals, which are 200 draws of a t.
     left_out = norm.logpdf(0) - t.logpdf(0, 6) - np.log(200)

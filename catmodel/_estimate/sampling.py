@@ -123,7 +123,7 @@ class WeightedSample:
         root = np.linalg.cholesky(of_shape * covariance + (1 - of_shape) * guess.covariance)
         bends = np.eye(n_axes) - root.T @ np.linalg.solve(prior.covariance, root)
         mode = guess.mean + of_centre * apart
-        self.peak = Peak.at(mode, self.peak.log_likelihood, bends, root, prior)
+        self.peak = Peak.at(mode, self.peak.log_likelihood, bends, root.astype(float), prior)
 
     def draws_needed(self, weighed: Weighed, accuracy: Accuracy) -> int:
         """Gives the size of the sample that should replace this one, or 0 if it will do."""
@@ -149,7 +149,7 @@ class WeightedSample:
         normal = self._generator.standard_normal((*size, n_axes))
         scales = self._generator.chisquare(_DEGREES_OF_FREEDOM, (*size, 1)) / _DEGREES_OF_FREEDOM
         offsets = (normal / np.sqrt(scales)) @ roots[source].swapaxes(1, 2)
-        self.latents = (centres[source, None] + offsets).reshape(-1, n_axes)
+        self.latents = (centres[source, None] + offsets).reshape(size[0] * size[1], n_axes)
         self.log_proposal = _log_mixture(self.latents, centres, roots, n_strata / _N_STRATA)
         return self.member.points(self.latents)
 
@@ -235,7 +235,7 @@ def _peak(
         scores, gradients = of_likelihood(np.vstack([mode, mode - root.T, mode + root.T]))
         bends = (gradients[1 : 1 + n_axes] - gradients[1 + n_axes :]) @ root / 2
         if np.isfinite(scores).all() and np.isfinite(bends).all():
-            return Peak.at(mode, float(scores[0]), (bends + bends.T) / 2, root, prior)
+            return Peak.at(mode, float(scores[0]), (bends + bends.T) / 2, root.astype(float), prior)
     # A model may break down on the way up, and still work for most values.
     highest = problem.log_likelihoods(np.clip(starts @ basis.T, *limits)).max()
     flat = np.zeros(n_axes), np.zeros((n_axes, n_axes))

@@ -53,12 +53,9 @@ def main() -> None:
     images = []
     with tempfile.TemporaryDirectory() as name, chromium() as browser:
         draw_researchers_page(browser, Path(name))
-        path = catmodel.new_design("weather", Path(name, "mouse.toml"))
-        text = path.read_text("utf-8").replace("[responses]", '[responses]\ndevice = "mouse"')
-        path.write_text(text, "utf-8")
         with Served("one-relevant", Path(name, "keys")) as served:
             images += screens(browser, f"{served.url}?participant=1", LAPTOP)[1:]
-        with Served(path, Path(name, "taps")) as served:
+        with Served("weather", Path(name, "taps")) as served:
             images += screens(browser, f"{served.url}?participant=1", PHONE)
     sheet = Image.new("RGB", (sum(it.width + GAP for it in images) - GAP, HEIGHT), "white")
     left = 0

@@ -189,9 +189,9 @@ def test_someone_too_far_for_the_stimuli_is_measured_again(device, serve):
         press(page, "Space")
         awaits(page, "page")
         press(page, "Space")
-        state = awaits(page, "page", "choice", "too_small")
+        assert awaits(page, "page", "too_small") == "page"
         assert ("move closer" in page.inner_text("body")) == (centimetres == 80)
-    assert state == "choice"
+    assert past_the_pages(page) == "choice"
 
 
 def test_hebrew_runs_from_the_right_and_keeps_its_minus(device, in_tmp):

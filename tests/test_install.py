@@ -114,7 +114,7 @@ def test_the_demo_works_without_psychopy(scripts, home, tmp_path, source, reques
         assert "96 trials" in catmodel("preview", "overlap")
 
     assert "The data are simulated" in output
-    assert "gcm-mw fits best" in output
+    assert "gcm-mw is the most common model" in output
     assert "Simulated data" in (tmp_path / "catmodel-demo/report.html").read_text(encoding="utf-8")
     session = [scripts / "catmodel", "run", "overlap", "--participant", "1"]
     refused = subprocess.run(session, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)

@@ -236,7 +236,8 @@ def _grounds(
     if verdict.beats_chance:
         yield from form_findings(results)
     yield from held_out_findings(verdict.held_out)
-    yield from why_same(results, verdict)
+    if not verdict.has_rivals:
+        yield from why_same(results, verdict)
 
 
 def _shares(verdict: Verdict) -> str:
@@ -269,9 +270,8 @@ def _limits(results: Results, verdict: Verdict) -> Iterator[str]:
     yield from left_out(results, verdict)
     if results.manifest.plan.exclude:
         yield effect_of_exclusions(results, verdict)[0]
-    same = [labels for labels in verdict.equivalent_models if labels[1:]]
-    if same and (verdict.has_rivals or not verdict.beats_chance):
-        yield "Models joined by = are the same on these data, and count as one."
+    if verdict.has_rivals or not verdict.beats_chance:  # or the headline says it
+        yield from same_models(verdict)
     if results.manifest.has_races:
         yield "These models are races, which account for response times as well as choices."
     if results.manifest.with_priors and verdict.source == BY_BIC:
@@ -298,6 +298,11 @@ def has_inseparable_twins(results: Results, verdict: Verdict) -> bool:
     return bool(rows.groupby(RUN)["question"].nunique().max() == 1) and all(
         len(results.trials.metadata.options[scope]) == 2 for scope in scopes
     )
+
+
+def same_models(verdict: Verdict) -> Iterator[str]:
+    for labels in (labels for labels in verdict.equivalent_models if labels[1:]):
+        yield f"{listing(labels)} are the same model on these data, and count as one."
 
 
 def why_same(results: Results, verdict: Verdict) -> Iterator[str]:

@@ -182,7 +182,7 @@ def form_findings(results: Results, *, with_unclear: bool = False) -> Iterator[s
         if form:
             yield f"For {listing(models)}, the data favour {_FORMS.get(form, form)}."
         elif with_unclear:
-            yield f"For {listing(models)}, the data clearly favour no form."
+            yield f"For {listing(models)}, the data do not clearly favour one form."
 
 
 def trade_off_findings(results: Results) -> Iterator[str]:

@@ -143,7 +143,7 @@ def test_where_sw_is_mw_that_is_said_instead_of_a_winner(two_categories):
 
 def test_against_a_third_model_the_two_count_as_one(two_categories):
     comparison = catmodel.compare(catmodel.fit(two_categories))
-    assert "Models joined by = are the same on these data" in str(comparison)
+    assert "gcm-sw and gcm-mw are the same model on these data, and count" in str(comparison)
     assert set(comparison.ranking["model"]) == {"gcm-nw", "gcm-sw = gcm-mw"}
 
 

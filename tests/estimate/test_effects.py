@@ -60,7 +60,31 @@ def test_natural_units_follow_from_the_coefficients_and_reach_the_conclusion(by_
     said = (
         f"rises with age: it is typically {expected[0]:.3f} at 29.5 and {expected[2]:.3f} at 61.3"
     )
-    assert said in catmodel.compare(by_age).conclusion[-1]
+    odds = np.exp(slope * (61.3 - 29.5))
+    assert f"{said}, an odds ratio of {odds:#.3g} (95%" in catmodel.compare(by_age).conclusion[0]
+
+
+def test_an_effect_on_a_log_scale_is_a_ratio_and_a_posterior_gives_it_a_probability_and_a_plot():
+    class Leaning(catmodel.Model):
+        parameters = {"odds": catmodel.Parameter(1, 0.01, 100, prior=(1, 1))}
+
+        def predict(self, trial):
+            return np.array([1, self.odds]) / (1 + self.odds)
+
+    rows = choosers([[10, 10], [12, 8], [9, 11]] * 2 + [[6, 14], [8, 12], [7, 13]] * 2)
+    rows["group"] = np.where(rows["participant"].str[1:].astype(int) < 6, "a", "b")
+    results = catmodel.fit(rows, Leaning, vary="odds ~ group", posterior=True, draws=400, jobs=1)
+    effect = results.effect_values.iloc[1]
+    drawn = np.exp(results.posteriors["Leaning"].posterior["odds_coefficient"].values[..., 1])
+    limits = effect[["ratio_low", "ratio_high"]]
+    assert list(limits) == pytest.approx(np.quantile(drawn, [0.025, 0.975]))
+    assert effect["probability_higher"] == pytest.approx((drawn > 1).mean())
+    said = catmodel.compare(results).conclusion[0]
+    assert f"a ratio of {effect['ratio']:.2f} (95% credible interval" in said
+    assert f"that it is higher is {effect['probability_higher']:.3f}".replace("0.", ".") in said
+    x, density = catmodel.figure(results, "effect-posteriors").axes[0].lines[0].get_data()
+    above = np.asarray(density)[np.asarray(x) > effect["ratio"]].sum() / np.sum(density)
+    assert above == pytest.approx(0.5, abs=0.06)
 
 
 def test_units_and_centring_change_no_conclusion(table, by_age):
@@ -83,7 +107,7 @@ def test_terms_are_named_as_the_formula_has_them(table):
         "group = a",
         "group = b",
     }
-    assert "the interaction" in catmodel.compare(results).conclusion[-1]
+    assert "the interaction" in catmodel.compare(results).conclusion[0]
 
 
 def test_an_effect_within_people_is_judged_against_how_it_differs_between_them():

@@ -47,7 +47,9 @@ def test_the_aliens_script_gives_the_findings_row(aliens_folder):
         .replace("−", "-")
     )
     assert " | ".join(f"{total:,.1f}" for total in totals) in page
-    assert "gcm-mw fits best." in (aliens_folder / "report.html").read_text(encoding="utf-8")
+    assert "<h2>gcm-mw is the most common" in (aliens_folder / "report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 @pytest.mark.parametrize(

@@ -54,11 +54,11 @@ def test_each_fold_is_fitted_under_the_priors(one):
         }
 
     fixed = {"background": 0.5, "bias": "equal"}
-    results = catmodel.fit(one, Sure, fixed=fixed, priors=True, cross_validate=True)
+    results = catmodel.fit(one, Sure, fixed=fixed, evidence="bic", priors=True, cross_validate=True)
     held_out = results.held_out.set_index("scheme")["log_likelihood"]
     expected = catmodel.likelihood(one, "gcm-nw", fixed=fixed)(scale=40)
     assert held_out["folds"] == pytest.approx(expected, abs=1e-3)
-    assert "valid with priors, so go by that" in str(catmodel.compare(results))
+    assert "With priors, BIC is only a rough guide" in str(catmodel.compare(results))
 
 
 def test_planning_takes_priors_and_records_them(one, in_tmp):

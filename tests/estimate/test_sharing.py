@@ -98,7 +98,8 @@ def test_people_who_share_a_fit_are_not_taken_to_be_alike():
     assert np.diff(results.fits["log_likelihood"]).item() > 20
     assert results.level_differences["difference"].item() == pytest.approx(np.log(449 / 151), 1e-4)
     assert results.level_differences["p"].item() > 0.2
-    assert "not reliable across participants" in catmodel.compare(results).conclusion[-1]
+    said = catmodel.compare(results).conclusion[0]
+    assert "an odds ratio of 2.97" in said and "not reliable across participants" in said
 
 
 def test_the_other_checks_work_on_a_split_fit_of_a_model_without_gradients():

@@ -194,8 +194,8 @@ def test_an_effect_is_found_without_the_code_though_most_fits_lie_on_a_bound(in_
     plan = {"exclude": [{"reason": "No age", "participants": "11"}]}
     results = fit("trials.csv", participants="people.csv", vary=["scale ~ age"], plan=plan)
     assert (results.parameters.query("parameter == 'scale'")["note"] == "on a bound").mean() > 0.5
-    *_, of_exclusions, of_effects = catmodel.compare(results).conclusion
-    assert "may change the one about parameters" in of_exclusions
+    of_effects, *_, of_exclusions = catmodel.compare(results).conclusion
+    assert "may change the effects" in of_exclusions
     assert "scale falls with age" in of_effects
 
 

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import catmodel
 from tests.helpers import refusal
+from tests.reports import Reported
 
 PAIR = ["gcm-sw", "gcm-mw"]
 
@@ -20,6 +23,20 @@ def test_power_grows_with_people_and_trials(planned):
     assert planned.power["power"].between(planned.power["low"], planned.power["high"]).all()
     assert set(planned.scores["n_responses"]) == {48, 300}
     assert planned.conclusion[0].startswith("Plan for ")
+
+
+def test_the_plan_is_the_first_size_that_the_table_calls_enough(planned):
+    shown = planned.power.assign(power=[0.5, 0.9, 0.7996, 0.9, 0.7, 0.9] * 2)
+    table = Reported(replace(planned, power=shown)).tables["power-table"]
+    assert list(table.drop_duplicates(["trials", "participants"])["enough"] == "yes") == [
+        *[False, True, True],
+        *[False, False, True],
+    ]
+    report = Reported(planned)
+    table = report.tables["power-table"].query("enough == 'yes' and trials == 100")
+    assert f"Plan for {table['participants'].min()} participants if each has 100" in str(planned)
+    assert "judged by predictive evidence" in str(planned)
+    assert "judged by predictive evidence" in report.text("Power")
 
 
 def test_predicted_power_is_that_of_fresh_studies(planned):

@@ -60,12 +60,17 @@ def test_a_full_report_opens_with_the_conclusion_and_has_every_part(opened, stud
 
     assert page.locator("h2").all_inner_texts() == [
         catmodel.compare(results).conclusion[0],
-        *["Which model people follow", "Model fit", "Learning curves", "Choice probabilities"],
-        *["Predictive checks", "Attribute weights"],
+        *["Choice probabilities", "Learning curves", "Where each model goes wrong"],
+        *["Which model people follow", "Evidence for each model", "Attribute weights"],
         *["Participants", "Parameters", "Statistics", "Exclusions", "Warnings", "Methods"],
-        "References",
+        *["How to cite", "References"],
     ]
-    assert "In condition second (2 participants)" in page.inner_text("#conclusion")
+    conclusion = page.inner_text("#conclusion").split()
+    assert conclusion == " ".join(catmodel.compare(results).conclusion).split()
+    for part in ["nav a:last-child", "#evidence img"]:
+        box = page.locator(part).bounding_box()
+        assert box["x"] >= 0 and box["y"] + box["height"] < 800
+    assert "In condition second (2 participants)" in page.inner_text("body")
     assert "Excluding 12 responses" in page.inner_text("#conclusion")
     assert "Trial × condition second" in page.inner_text("#accuracy-regression")
     for setting in ["r = 1", "scale (0.01 to 1000)", "settling in (trial 1)", "That left 1,140"]:
@@ -77,8 +82,8 @@ def test_a_full_report_opens_with_the_conclusion_and_has_every_part(opened, stud
 
     figures = figure_text(page)
     assert list(figures) == [
-        *["attributions", "learning-curves", "stimuli-feedback", "stimuli-test", "test-stimuli"],
-        *["calibration", "predictive-curves"],
+        *["evidence", "stimuli-feedback", "stimuli-test", "test-stimuli", "calibration"],
+        *["learning-curves", "attributions"],
         *["weights-model2", "weights-model3", "participant-differences", "parameters"],
     ]
     assert "Simulated data" in page.inner_text(".simulated")
@@ -100,12 +105,12 @@ def test_users_names_stay_text_in_the_page_and_the_figures(opened, study):
     page = opened(catmodel.fit(frame, plan=plan))
 
     assert page.locator("script, b, .simulated").count() == 0
-    assert f"In condition {script}" in page.inner_text("#conclusion")
+    assert f"In condition {script}" in page.inner_text("body")
     assert "<script>" in page.inner_text("#warnings")
     figures = figure_text(page)
     assert {"<script>", "$x$", "参加者"} <= set(figures["participant-differences"])
     assert "_$\\frac$" in figures["weights-model1"]
-    assert "bias to no, $x$" in figures["parameters"]
+    assert "bias to no ($x$)" in figures["parameters"]
     assert script in figures["stimuli-feedback"]
     assert "../<b>$y$" in figures["learning-curves"]
 
@@ -123,11 +128,11 @@ def test_counts_of_test_responses_alone(opened, study):
     page = opened(catmodel.fit(frame, "gcm-nw", fixed=LEARNER | {"bias": "equal"}))
     assert "No scored response was followed by feedback." in page.inner_text("body")
     assert "No parameter was fitted." in page.inner_text("body")
-    assert list(figure_text(page)) == ["stimuli-test", "test-stimuli", "calibration"]
+    assert list(figure_text(page)) == ["evidence", "stimuli-test", "test-stimuli", "calibration"]
 
 
 def test_when_every_fit_fails_the_report_says_why(opened):
-    page = opened(catmodel.fit(frame_of(SMALL), fixed={"background": 0}))
+    page = opened(catmodel.fit(frame_of(SMALL), fixed={"background": 0}, evidence="bic"))
     assert "nothing to compare" in page.inner_text("#conclusion")
     assert "a response has probability 0" in page.inner_text("#warnings")
 
@@ -136,7 +141,10 @@ def test_when_every_fit_fails_the_report_says_why(opened):
 def test_many_panels_are_split_over_figures(opened, study, tmp_path):
     frame = study.frame.assign(problem=(study.frame["trial"] - 1) // 20 + 1)
     page = opened(catmodel.fit(frame, "gcm-nw", by="all"))
-    assert list(figure_text(page))[:2] == ["learning-curves-1", "learning-curves-2"]
+    assert [name for name in figure_text(page) if "curves" in name] == [
+        "learning-curves-1",
+        "learning-curves-2",
+    ]
     tables = pd.concat(map(pd.read_csv, (tmp_path / "out/figures").glob("learning-curves-*.csv")))
     assert len(tables.groupby(["problem", "question"])) == 15
 
@@ -163,7 +171,7 @@ def test_every_inference_has_its_section_and_simulated_ones_say_so(opened, tmp_p
     catmodel.save_results(catmodel.recover(results), tmp_path / "out/recovery", report=False)
     page = opened(results)
 
-    sections = {"Held-out prediction", "Intervals", "Group parameters", "Recovery"}
+    sections = {"Held-out prediction", "Parameters", "Recovery"}
     assert sections <= set(page.locator("h2").all_inner_texts())
     assert page.locator("b").count() == 0
     assert f"007\t{name}" in page.inner_text("#condition-differences")
@@ -178,4 +186,4 @@ def test_every_inference_has_its_section_and_simulated_ones_say_so(opened, tmp_p
     figures = figure_text(page)
     marked = [figure for figure, text in figures.items() if "SIMULATED DATA" in text]
     assert marked == ["model-recovery", "true-and-recovered"]
-    assert f"{name}: scale" in {*figures["intervals"]} & {*figures["shrinkage"]}
+    assert f"{name}: scale" in figures["intervals"]

@@ -18,8 +18,8 @@ def fresh_study(model: str, n_people: int, number: int) -> bool:
         one = catmodel.simulate("overlap", model, participants=1, seed=seed, fixed=values)
         people.append(one.frame.assign(participant=f"p{person}"))
     results = catmodel.fit(one.with_frame(pd.concat(people, ignore_index=True)), PAIR, jobs=1)
-    winning = (f"{model} fits best.", f"{model} is the most common model among these participants.")
-    return catmodel.compare(results).conclusion[0] in winning
+    winning = (f"{model} predicts best.", f"{model} is the most common model")
+    return catmodel.compare(results).conclusion[0].startswith(winning)
 
 
 def main() -> None:

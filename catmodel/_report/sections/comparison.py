@@ -33,6 +33,7 @@ from catmodel._report.conclusion import (
     has_inseparable_twins,
     headline,
     left_out,
+    same_models,
     why_same,
 )
 from catmodel._report.exhibits import (
@@ -82,46 +83,55 @@ def _whose(table: pd.DataFrame) -> Columns:
     return if_filled(table, "condition") | block | texts("model")
 
 
-@section(0)
+@section(0, needs_fits=False)
 def opening(report: Report) -> Iterator[Section]:
     """The conclusion's figure, which needs no heading."""
-    yield Section("", [_evidence_chart(report)])
+    if len(report.verdict.scores):
+        yield Section("", [_evidence_chart(report)])
 
 
 def _evidence_chart(report: Report) -> Chart:
     verdict, completeness = report.verdict, report.completeness
-    gains = verdict.gains
-    figure = Figure((style.page_width(), 0.95 + 0.27 * len(gains)), layout="constrained")
-    panel, names = figure.add_subplot(), [style.label(model, 26) for model in gains.index]
-    colours, rows = [report.colours[model] for model in gains.index], range(len(gains))
-    panel.hlines(rows, gains["low"], gains["high"], colours, lw=2)
-    panel.scatter(gains["gain"], rows, 42, colours, zorder=3)
-    marks = {"guessing": 0.0}
+    table, marks = verdict.gains, {"guessing": 0.0}
+    what = "−BIC/2" if verdict.source == BY_BIC else "Log evidence"
+    column, axis = "gain", f"{what} per response, above guessing"
     caption = f"Further right {VERBS[verdict.source]} better, over all the responses together."
     if completeness:
-        marks["yardstick"] = completeness.yardstick
-        gains = gains.assign(yardstick=completeness.yardstick)
+        table = completeness.table.assign(yardstick=completeness.yardstick)
         caption += " The yardstick is a black box that learned from the other people."
+        if report.results.manifest.has_races:
+            caption += " It predicts no times, so this figure is of the choices alone."
+        if completeness.is_informative:  # as the conclusion has it
+            column, axis = "share", f"{what}, as a share of the way from guessing to the yardstick"
+        else:
+            table = table.assign(low=table["gain_low"], high=table["gain_high"])
+        marks["yardstick"] = 1.0 if column == "share" else completeness.yardstick
+    figure = Figure((style.page_width(), 0.95 + 0.27 * len(table)), layout="constrained")
+    panel, names = figure.add_subplot(), [style.label(model, 26) for model in table.index]
+    colours, rows = [report.colours[model] for model in table.index], range(len(table))
+    panel.hlines(rows, table["low"], table["high"], colours, lw=2)
+    panel.scatter(table[column], rows, 36, colours, zorder=3)
+    if column == "share":
+        panel.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for at, (name, x) in enumerate(marks.items()):
         panel.axvline(x, color=style.PEOPLE, lw=0.8, ls=style.DASHES[at])
         # Back to back, so that the two stay apart where their lines are close.
         side = "right" if x == min(marks.values()) else "left"
         panel.text(x, 1.02, name, ha=side, va="bottom", transform=panel.get_xaxis_transform())
     panel.set_yticks(rows, names)
-    panel.set_ylim(len(gains) - 0.4, -0.6)
+    panel.set_ylim(len(table) - 0.4, -0.6)
     panel.margins(x=0.1)
     panel.tick_params(left=False)
     panel.spines["left"].set_visible(False)
-    what = "−BIC/2" if verdict.source == BY_BIC else "Log evidence"
-    style.finish(figure, f"{what} per response, above guessing", "")
+    style.finish(figure, axis, "")
     if verdict.n_participants > 1:
         caption += " Bars are 95% intervals over people."
     if verdict.n_participants > 1 and verdict.has_rivals:
         caption += " They can overlap where a lead is reliable, since that is judged within people."
-    return Chart("evidence", "How good each model is", caption, figure, gains.reset_index())
+    return Chart("evidence", "How good each model is", caption, figure, table.reset_index())
 
 
-@section(30)
+@section(30, needs_fits=False)
 def model_frequencies(report: Report) -> Iterator[Section]:
     title, frequencies = "Which model people follow", report.comparison.frequencies
     if frequencies.empty:
@@ -225,18 +235,15 @@ def _tick_participants(panel: Axes, people: "pd.Index[str]") -> None:
     panel.set_xticks(range(len(names)), names, size="small", rotation=turn)
 
 
-@section(40)
+@section(40, needs_fits=False)
 def evidence(report: Report) -> Iterator[Section]:
     results, verdict = report.results, report.verdict
+    if verdict.scores.empty:
+        return
     text = [_WHAT_EVIDENCE_IS[verdict.source], *left_out(results, verdict)]
     if verdict.has_rivals:
         text += _notes_on_comparing(report)
-    text += [
-        f"{listing(labels)} fit every run alike, and count as one model."
-        for labels in verdict.equivalent_models
-        if labels[1:]
-    ]
-    text += why_same(results, verdict)
+    text += [*same_models(verdict), *why_same(results, verdict)]
     conditions = verdict.by_condition if len(results.manifest.models) > 1 else {}
     points = [_in_condition(report, name) for name in conditions]
     yield Section("Evidence for each model", _evidence_tables(report), text=text, points=points)
@@ -308,7 +315,7 @@ def _evidence_tables(report: Report) -> Exhibits:
         yield _differences_table(report.comparison.differences, _UNITS[source])
 
 
-@section(45)
+@section(45, needs_fits=False)
 def similarity_forms(report: Report) -> Iterator[Section]:
     if (forms := report.results.forms).empty:
         return

@@ -145,14 +145,15 @@ def draw_fits(
     side = np.sign(points[axis] - np.clip(points[axis], low, high))
     points[axis], (down, up) = np.clip(points[axis], low, high), "<>" if axis == "x" else "v^"
     look |= {"color": shade, "mew": 0.6, "alpha": 0.6, "clip_on": False, "in_layout": False}
-    for which, shape, fill in [
-        ((side == 0) & ~is_doubtful, "o", shade),
-        ((side == 0) & is_doubtful, "o", "none"),
-        (side < 0, down, "none"),
-        (side > 0, up, "none"),
+    arrow: Look = {"mfc": "white", "ms": 5, "mew": 0.9, "alpha": 1, "zorder": 3}
+    for which, shape, changes in [
+        ((side == 0) & ~is_doubtful, "o", {}),
+        ((side == 0) & is_doubtful, "o", {"mfc": "none"}),
+        (side < 0, down, arrow),
+        (side > 0, up, arrow),
     ]:
         if which.any():
-            panel.plot(points["x"][which], points["y"][which], shape, mfc=fill, **look)
+            panel.plot(points["x"][which], points["y"][which], shape, **look | changes)
 
 
 def doubtful_legend(is_doubtful: Any) -> Legend:

@@ -209,7 +209,7 @@ def _draw_estimates(
 ) -> None:
     """Each model has a line, or one in each of the `conditions`."""
     having = list(rows["model"].unique())
-    step = len(having) + 0.6
+    step, marks = len(having) + 0.6, marks[marks["model"].isin(having)]
 
     def line_of(table: pd.DataFrame) -> Floats:
         line = np.array([having.index(model) for model in table["model"]], dtype=float)
@@ -219,7 +219,10 @@ def _draw_estimates(
     if (rows["option"] + rows["attribute"] != "").any() and rows["estimate"].between(0, 1).all():
         panel.set(xlim=(-0.03, 1.03), xticks=[0, 0.5, 1])
     else:
-        style.fit_axis(panel, "x", rows["estimate"], _is_doubtful(rows))
+        # A typical value's interval is on the axis too, unless it reaches a bound.
+        sound = marks[marks["note"] == ""] if "note" in marks else marks.head(0)
+        spans = pd.concat([rows[["estimate", "note"]], sound.filter(["low", "high", "note"])])
+        style.fit_axis(panel, "x", spans.drop(columns="note"), _is_doubtful(spans).to_numpy())
     size, is_dense = (
         2.6 if len(rows) > 30 * len(having) else 4,
         len(rows) > style.MOST_VECTOR_POINTS,
@@ -229,7 +232,6 @@ def _draw_estimates(
         y = line_of(fits) + 0.6 * ((0.5 + np.arange(len(fits)) * _GOLDEN_RATIO) % 1 - 0.5)
         colour, look = style.colour(models.index(str(model))), {"ms": size, "rasterized": is_dense}
         style.draw_fits(panel, fits["estimate"], y, _is_doubtful(fits), colour, "x", **look)
-    marks = marks[marks["model"].isin(having)]
     panel.hlines(line_of(marks), marks["low"], marks["high"], style.PEOPLE, lw=1.2, zorder=3)
     length = 7 if conditions else 13
     panel.plot(marks["estimate"], line_of(marks), "|", color=style.PEOPLE, ms=length, mew=1.5)

@@ -4,7 +4,7 @@ import { GO_BACK, nextAct, pageTurn } from "./input.js";
 import { pageFor } from "./screens.js";
 import { stage } from "./stage.js";
 
-const NO_ANSWER = ["shift", "capslock", "escape", "f11"];
+const NO_ANSWER = ["shift", "alt", "capslock", "escape", "f11"];
 
 /**
  * Forwards and back, until the last is turned.

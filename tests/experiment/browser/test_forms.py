@@ -49,7 +49,7 @@ def arrive(browser):
 
     def start(served, device=PHONE):
         contexts.append(context := browser.new_context(**device))
-        context.add_init_script("delete Element.prototype.requestFullscreen")
+        context.add_init_script("delete Document.prototype.fullscreenEnabled")  # as on an iPhone
         (page := context.new_page()).goto(f"{served.url}?participant=1")
         awaits(page, "page")
         return page

@@ -65,23 +65,20 @@ def test_natural_units_follow_from_the_coefficients_and_reach_the_conclusion(by_
 
 
 def test_an_effect_on_a_log_scale_is_a_ratio_and_a_posterior_gives_it_a_probability_and_a_plot():
-    class Leaning(catmodel.Model):
-        parameters = {"odds": catmodel.Parameter(1, 0.01, 100, prior=(1, 1))}
-
-        def predict(self, trial):
-            return np.array([1, self.odds]) / (1 + self.odds)
-
-    rows = choosers([[10, 10], [12, 8], [9, 11]] * 2 + [[6, 14], [8, 12], [7, 13]] * 2)
-    rows["group"] = np.where(rows["participant"].str[1:].astype(int) < 6, "a", "b")
-    results = catmodel.fit(rows, Leaning, vary="odds ~ group", posterior=True, draws=400, jobs=1)
+    fixed = {"background": 0.3, "bias": "equal"}
+    learners = catmodel.simulate("overlap", "gcm-nw", participants=10, fixed=fixed | {"scale": 6})
+    rows = learners.frame.query("trial <= 32")
+    rows = rows.assign(group=np.where(rows["participant"] < "sim-006", "a", "b"))
+    options = {"fixed": fixed, "evidence": "bic", "posterior": True, "draws": 500, "jobs": 1}
+    results = catmodel.fit(rows, "gcm-nw", vary="scale ~ group", **options)
     effect = results.effect_values.iloc[1]
-    drawn = np.exp(results.posteriors["Leaning"].posterior["odds_coefficient"].values[..., 1])
+    drawn = np.exp(results.posteriors["gcm-nw"].posterior["scale_coefficient"].values[..., 1])
     limits = effect[["ratio_low", "ratio_high"]]
     assert list(limits) == pytest.approx(np.quantile(drawn, [0.025, 0.975]))
     assert effect["probability_higher"] == pytest.approx((drawn > 1).mean())
     said = catmodel.compare(results).conclusion[0]
-    assert f"a ratio of {effect['ratio']:.2f} (95% credible interval" in said
-    assert f"that it is higher is {effect['probability_higher']:.3f}".replace("0.", ".") in said
+    assert f"a ratio of {effect['ratio']:#.3g} (95% credible interval" in said
+    assert said.endswith(f"{max((drawn > 1).mean(), (drawn < 1).mean()):.3f}."[1:])
     x, density = catmodel.figure(results, "effect-posteriors").axes[0].lines[0].get_data()
     above = np.asarray(density)[np.asarray(x) > effect["ratio"]].sum() / np.sum(density)
     assert above == pytest.approx(0.5, abs=0.06)

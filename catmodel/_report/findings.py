@@ -23,7 +23,7 @@ from catmodel._estimate.selection import BEYOND_LUCK
 from catmodel._results.plan import BIC, PREDICTIVE
 from catmodel._results.results import Results
 from catmodel._statistics import ALPHA
-from catmodel._words import count, listing, p_value, probability
+from catmodel._words import count, grouped, listing, p_value, probability
 
 # Beyond this correlation, half of one value's uncertainty is really the other's.
 _STRONG_TRADE_OFF = 0.7
@@ -259,10 +259,11 @@ def _doubtful_inference(results: Results) -> Iterator[str]:
     if len(shrunken := results.shrunken_parameters):
         converged = shrunken[~shrunken["model"].isin(unconverged_models(results.group_parameters))]
         poor = converged[converged["note"] == POORLY_SAMPLED]
-        for model, rows in poor.groupby("model", sort=False):
+        n_poor = poor.groupby("model", sort=False)["fit"].nunique().to_dict()
+        for n_fits, labels in grouped(n_poor, n_poor.__getitem__).items():
             yield (
-                f"The shrunken estimates of {count(rows['fit'].nunique(), 'fit')} of {model} are "
-                "rough: the likelihood was too narrow or ragged to sample well."
+                f"The shrunken estimates of {count(n_fits, 'fit')} of {listing(labels)} are rough: "
+                "the likelihood was too narrow or ragged to sample well."
             )
 
 

@@ -92,7 +92,7 @@ export class Screens {
  */
 function placed(node, { x, y, letter_size: letters, room: [width, height], held_by: heldBy }) {
   const left = heldBy === "left" ? x : x - (heldBy === "right" ? width : width / 2);
-  setVariables(node, { left, top: heldBy === "top" ? y : y + height / 2, width, height, letters });
+  setVariables(node, { left, top: y + height / 2, width, height, letters });
   node.classList.add("placed", "fitted", `held-by-${heldBy}`);
   return node;
 }

@@ -124,7 +124,7 @@ interface Place {
   y: number;
   letter_size: number;
   room: [number, number];
-  held_by: "centre" | "left" | "right" | "top";
+  held_by: "centre" | "left" | "right";
 }
 
 interface Words {

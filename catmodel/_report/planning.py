@@ -340,7 +340,7 @@ def _power_findings(analysis: PowerAnalysis, share: float) -> Iterator[str]:
     up_to = "up to " if analysis.has_criterion else ""
     worst = table.loc[table.groupby(["trials", "participants"])["power"].idxmin()]
     smallest = worst[is_enough(table)[worst.index]].drop_duplicates("trials")
-    goal = f"an {ENOUGH_POWER:.0%} chance of naming the true model, whichever it is"
+    goal = f"at least an {ENOUGH_POWER:.0%} chance of naming the true model, whichever it is"
     if smallest.empty:
         yield f"Even the largest group tried does not have {goal}."
     else:

@@ -20,6 +20,7 @@ from catmodel._compare.estimates import (
     strategies,
     strategy_counts,
 )
+from catmodel._compare.verdict import BY_BIC
 from catmodel._data.columns import ATTRIBUTE_PREFIX, RUN
 from catmodel._estimate.selection import BARE_MENTION
 from catmodel._report import style
@@ -49,6 +50,11 @@ def decision_bounds(report: Report) -> Iterator[Section]:
             f"{n_close:,} of {count(len(best), 'case')}. A bound describes where the "
             "responses change, and other processes can give the same pattern. To see how often "
             "these models are mistaken for each other, run catmodel recover on these results."
+        )
+    if is_counted and report.verdict.source != BY_BIC:
+        text.append(
+            "BIC is the custom in studies of decision bounds. It judges each person alone, so "
+            "these counts can differ from the conclusion's, which go by predictive evidence."
         )
     if not (is_drawn := len(results.trials.metadata.attributes) <= 2):
         text.append("The bounds are not drawn, since the stimuli have more than two attributes.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from catmodel._estimate.group_tables import DIFFERENCE
 from catmodel._report import style
@@ -122,7 +122,10 @@ def _posterior_charts(results: Results) -> Iterator[Chart]:
             panel.axvline(0 if effect["measure"] == DIFFERENCE else 1, color=style.PEOPLE, lw=0.8)
             if effect["measure"] != DIFFERENCE:
                 style.use_logs(panel, "x")
-                panel.xaxis.set_major_locator(MaxNLocator(5))
+                is_wide = x.max() > 4 * x.min()
+                panel.xaxis.set_major_locator(
+                    LogLocator(2, numticks=7) if is_wide else MaxNLocator(5)
+                )
             name, level, first = (
                 style.label(effect[it], 16) for it in ("covariate", "level", "first")
             )

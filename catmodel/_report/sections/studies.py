@@ -165,8 +165,8 @@ def _power(power: pd.DataFrame) -> Exhibits:
         for panel, _, rows in panels:
             for length, look in looks.items():
                 line = rows[rows["trials"] == length]
-                errors = [line["power"] - line["low"], line["high"] - line["power"]]
-                panel.errorbar(line["participants"], line["power"], errors, elinewidth=0.8, **look)
+                panel.vlines(line["participants"], line["low"], line["high"], look["color"], lw=0.8)
+                panel.plot(line["participants"], line["power"], **look)
             panel.axhline(ENOUGH_POWER, color=style.FAINT, lw=0.6, zorder=0)
             panel.set(title=f"If {style.label(rows['true_model'].iloc[0])} is true", ylim=(0, 1.03))
             panel.set_xticks(rows["participants"].unique())
@@ -181,8 +181,9 @@ def _power(power: pd.DataFrame) -> Exhibits:
     yield Table(
         "power-table",
         "Power by size of study",
+        "In the remaining studies, the report would name no winner. "
         f"A size is enough if it, and each larger one, reaches {ENOUGH_POWER:.0%} whichever "
-        "model is true. In the remaining studies, the report would name no winner.",
+        "model is true.",
         marked.sort_values(["trials", "participants"], kind="stable"),
         {
             "trials": ("Trials", ","),

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
 from os import PathLike
@@ -35,7 +36,7 @@ from catmodel._estimate.held_out import (
     learns_from_responses,
     without_chance_beside_times,
 )
-from catmodel._estimate.hierarchy import hierarchies_of
+from catmodel._estimate.hierarchy import Hierarchy, hierarchies_of
 from catmodel._estimate.intervals import is_bootstrapped, with_intervals
 from catmodel._estimate.leaving_out import left_out, level_differences
 from catmodel._estimate.manifest import (
@@ -61,7 +62,7 @@ from catmodel._estimate.posterior import (
     trade_offs,
 )
 from catmodel._estimate.preparing import Preparation, warn
-from catmodel._estimate.problem import OK, Done, fit_all
+from catmodel._estimate.problem import OK, Done, Problem, fit_all
 from catmodel._estimate.sharing import Sharing
 from catmodel._estimate.simulating import refuse_design
 from catmodel._estimate.tables import fits_table, parameters_table, run_predictions, scores_table
@@ -147,7 +148,7 @@ def fit(
         cluster: The address of a Dask scheduler to use instead, as in tcp://HOST:8786.
         checkpoint: A file in which finished work is saved. The same call goes on from there.
         progress: A function that is called with the number of steps done and the number in all.
-            There is one step per fit, and more for the checks.
+            There is one step per fit, and more for the evidence and the checks.
 
     Returns:
         The fits, estimates and predictions. Nothing is saved until you call `save_results`.
@@ -173,7 +174,9 @@ def _analyse(
 ) -> tuple[dict[str, Any], list[str]]:
     """Gives the tables of `Results` by name, and the models that learn from the responses."""
     problems, unexcluded, sharings = work.problems, work.unexcluded, work.sharings
-    workers.expect(_n_steps(work, plan))
+    # Sampling goes on until it is accurate enough.
+    is_guessed = plan.hierarchical or plan.evidence == PREDICTIVE
+    workers.expect(_n_steps(work, plan), is_guessed=is_guessed)
     runs = list(dict.fromkeys(run for problem in problems for run in problem.whole_runs))
     # Unless a fit fails, the checks will want these. Making them takes memory, which is free now.
     points_for = lru_cache(1)(partial(points_of, work.table))
@@ -213,13 +216,25 @@ def _analyse(
         if not plan.hierarchical:
             tables |= _default_populations(evidence, done, parameters, plan, workers)
         if unexcluded is not problems:
-            of_all_runs = predictive_evidence(without_exclusions, sharings, plan.seed, workers)
+            usable = {label: _usable(each, label, unexcluded) for label, each in sharings.items()}
+            of_all_runs = predictive_evidence(without_exclusions, usable, plan.seed, workers)
             tables["evidence_without_exclusions"] = of_all_runs.table
     if shared_observation(variants).has_times:
         tables["time_checks"] = time_checks(done, plan.seed, workers)
         for name in tables.keys() & {"held_out", "held_out_without_exclusions"}:
             tables[name] = without_chance_beside_times(tables[name])
     return tables | {"predictions": PredictionPieces(runs[0], run_predictions(done))}, responsive
+
+
+def _usable(sharing: Sharing, label: str, unexcluded: Sequence[Problem]) -> Sharing:
+    """Those who were excluded may lack what a formula needs. Then all share one mean."""
+    problems = [each for each in unexcluded if each.variant.label == label and each.n_responses]
+    try:
+        if sharing.formulas:
+            Hierarchy(problems, sharing)
+    except ValueError:  # as InputError is
+        return replace(sharing, formulas={})
+    return sharing
 
 
 def _model_tables(
@@ -309,7 +324,8 @@ def _of_population(
     if plan.posterior:
         vectors, fits = sample_group(population, plan.draws, plan.seed, workers)
         draws, diagnosis = vectors.reshape(-1, vectors.shape[2]), fits[0].diagnosis
-        population = replace(population, vector=draws.mean(axis=0), converged=diagnosis.passed)
+        population = copy(population)
+        population.vector, population.converged = draws.mean(axis=0), diagnosis.passed
         summaries = [fit.summary() for fit in fits]
         tables["posterior_checks"] = checks_of([("the whole group", diagnosis)])
         tables["trade_offs"] = trade_offs(fits)
@@ -360,8 +376,13 @@ def _n_steps(work: Preparation, plan: Plan) -> int:
         n_steps *= 2
     if plan.intervals:
         n_steps += len(problems) + plan.bootstraps * sum(map(is_bootstrapped, problems))
-    n_populations = plan.hierarchical + (plan.evidence == PREDICTIVE)
-    n_steps += n_populations * USUAL_ROUNDS * len(problems)
+    if plan.hierarchical:
+        n_steps += USUAL_ROUNDS * len(problems)
+    if plan.evidence == PREDICTIVE:
+        scored = problems if work.unexcluded is problems else [*problems, *work.unexcluded]
+        n_steps += USUAL_ROUNDS * sum(
+            len(problem.variant.forms) * len(problem.alternatives()) for problem in scored
+        )
     if plan.posterior:
         n_steps += N_CHAINS * len(plan.models) if plan.hierarchical else len(problems)
     return n_steps

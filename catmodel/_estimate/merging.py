@@ -30,8 +30,8 @@ from catmodel._estimate.plan import fitted_runs
 from catmodel._estimate.sharing import fitted_blocks, fitted_problems, scored_in
 from catmodel._estimate.simulating import fitted_variants
 from catmodel._results.folder import load_results
-from catmodel._results.manifest import FitManifest
-from catmodel._results.plan import LAST_BLOCK, SHARED_BY
+from catmodel._results.manifest import FORMAT_VERSION, FitManifest
+from catmodel._results.plan import LAST_BLOCK, PLAN_VERSION, SHARED_BY
 from catmodel._results.posteriors import Posteriors
 from catmodel._results.results import (
     InPieces,
@@ -178,9 +178,11 @@ def _merged_manifest(manifests: Sequence[FitManifest]) -> FitManifest:
     models = {label: model for part in manifests for label, model in part["models"].items()}
     merged = {
         **manifests[0],
+        "format_version": FORMAT_VERSION,
         **({"participants": people[0]} if people else {}),
         "versions": {package: listing(used) for package, used in versions.items()},
-        "plan": _merged_plan([part["plan"] for part in manifests]),
+        "plan": _merged_plan([part["plan"] for part in manifests])
+        | {"format_version": PLAN_VERSION, "evidence": manifests[0].plan.evidence},
         "seed": next((part.seed for part in manifests if part.seed is not None), None),
         "search": _merged_search(manifests),
         "models": models,

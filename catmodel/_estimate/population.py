@@ -206,9 +206,11 @@ class Population:
         scores *= np.sqrt(n_people / (n_people - 1).clip(min=1))
         clustered = covariance @ (scores.T @ scores + np.diag(self._surface.of_prior)) @ covariance
         # A few people's scores say little of their scatter, so there all their fits count once.
+        of_prior = self._surface.of_prior
+        of_data = (1 / covariance.diagonal() - of_prior) * n_people / n_fits.clip(min=1)
         variances = np.where(
             n_people < _FEWEST_CLUSTERS,
-            covariance.diagonal() * n_fits.clip(min=1) / n_people,
+            1 / (of_prior + of_data),
             np.maximum(covariance.diagonal(), clustered.diagonal()),
         )
         stretch = np.sqrt(variances / clustered.diagonal())

@@ -38,6 +38,8 @@ _LEAST_EFFORT_FOR_PROCESSES = 20_000
 _SECONDS_BETWEEN_COUNTS = 1
 # Long enough to repay sending it, and short enough that a stopped job loses little.
 _SECONDS_PER_BATCH = 0.5
+# Where the number of calls is a guess, the share of it after which each call counts for less.
+_COUNTED_IN_FULL = 0.7
 _INSTALL = "Install the same catmodel and libraries on every worker, and start the workers again."
 _log = logging.getLogger(__name__)
 _one_batch_at_a_time = threading.Lock()
@@ -66,7 +68,9 @@ class Computing:
         with ExitStack() as cleanup:
             # The optimiser's matrices are tiny: threads would spin, and could change the rounding.
             cleanup.enter_context(threadpool_limits(1))
-            yield Workers(self, identity, cleanup)
+            workers = Workers(self, identity, cleanup)
+            yield workers
+            workers.finish()
 
 
 class Workers:
@@ -76,6 +80,7 @@ class Workers:
         self._computing, self._cleanup = computing, cleanup
         self._cluster, self._checkpoint, self._step = None, None, ""
         self._done = self._total = 0
+        self._is_guessed = self._has_resumed = False
         if computing.cluster is not None:
             self._cluster = cleanup.enter_context(_connect(computing.cluster))
         if computing.checkpoint is not None:
@@ -83,9 +88,14 @@ class Workers:
             self._checkpoint = cleanup.enter_context(closing(checkpoint))
             self._step = fingerprint((software(), identity()))
 
-    def expect(self, n_calls: int) -> None:
+    def expect(self, n_calls: int, *, is_guessed: bool = False) -> None:
         """Count calls that are still to be made towards the progress shown."""
         self._total += n_calls
+        self._is_guessed |= is_guessed
+
+    def finish(self) -> None:
+        if self._is_guessed and self._computing.progress:
+            self._computing.progress(self._total, self._total)
 
     def map(
         self,
@@ -102,9 +112,11 @@ class Workers:
         """
         checkpoint, saved = self._checkpoint, set[int]()
         step = self._step = fingerprint((self._step, len(calls), checkpoint and function))
-        if checkpoint and (saved := checkpoint.numbers(step)):
+        if checkpoint and (saved := checkpoint.numbers(step)) and not self._has_resumed:
+            self._has_resumed = True
             _log.info(f"Resuming: {len(saved):,} of {len(calls):,} are done in {checkpoint.path}.")
-        self._total = max(self._total, self._done + len(calls))
+        if not self._is_guessed:
+            self._total = max(self._total, self._done + len(calls))
         if saved or not self._done:
             self._advance(len(saved))
         to_do = {number: call for number, call in enumerate(calls) if number not in saved}
@@ -131,8 +143,11 @@ class Workers:
 
     def _advance(self, n_calls: int) -> None:
         self._done += n_calls
+        shown, left = self._done, self._total * (1 - _COUNTED_IN_FULL)
+        if self._is_guessed and (beyond := shown - (self._total - left)) > 0:
+            shown = int(self._total - left**2 / (left + beyond))  # which never gets there
         if self._computing.progress:
-            self._computing.progress(self._done, self._total)
+            self._computing.progress(shown, self._total)
 
 
 def _run_here(

@@ -191,8 +191,10 @@ class FittedLearners(NamedTuple):
     estimates: list[tuple[Any, ...]]
 
 
-def cohorts(n_learners: int) -> list[range]:
-    ends = np.linspace(0, n_learners, max(round(n_learners / _COHORT), 1) + 1).astype(int)
+def cohorts(n_learners: int, plan: Plan) -> list[range]:
+    """BIC takes each learner alone, which lets more cores share the work."""
+    n_cohorts = max(round(n_learners / _COHORT), 1) if plan.evidence == PREDICTIVE else n_learners
+    ends = np.arange(n_cohorts + 1) * n_learners // n_cohorts
     return list(itertools.starmap(range, itertools.pairwise(ends.tolist())))
 
 
@@ -376,7 +378,7 @@ def pool_on_design(
     each = effort(problems) * len(truths) * len(lengths)
     calls = [
         (design, slots[cohort.start : cohort.stop], truth, truths, length, plan)
-        for cohort in cohorts(n_learners)
+        for cohort in cohorts(n_learners, plan)
         for truth in truths
         for length in lengths
     ]

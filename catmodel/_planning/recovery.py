@@ -71,7 +71,7 @@ def pool_on_results(
         people = [people[at] for at in sorted(drawn)]
     calls = [
         ([(people[at % len(people)], at // len(people)) for at in cohort], truth, truths, plan)
-        for cohort in cohorts(n_learners)
+        for cohort in cohorts(n_learners, plan)
         for truth in truths
     ]
     problems = [Problem(truth.variant, runs) for truth in truths for runs, _ in people[0]]

@@ -310,6 +310,8 @@ FIT = "fit --jobs 1 --no-report"
 QUICK = "--models gcm-nw --set bias=equal"
 FITS = {
     "default": "three.csv",
+    "bic": "three.csv --evidence bic",
+    "population": "six.csv --models gcm,guess",
     "questions": "pair.csv",
     "by-run": "problems.csv --models gcm-sw --by run",
     "by-participant": "problems.csv --models gcm-sw --by participant",
@@ -440,7 +442,7 @@ def model_cases() -> Cases:
         steps.append(f"{fit} {table}.csv")
         if not model.startswith("bound-"):
             steps.append(f"simulate {told}.csv --model {model} --out told-simulated.csv")
-            steps.append(f"{fit} {told}.csv --out told-results")
+            steps.append(f"{fit} {told}.csv --evidence bic --out told-results")
         yield "model-" + model.replace("mine.py:", "own-").lower(), steps
     checks = [partial(catmodel.check_model, f"mine.py:{name}") for name in ("Delta", "Unscaled")]
     yield "model-check", [*checks]
@@ -526,7 +528,7 @@ def planning_cases() -> Cases:
     recover = f"recover small.toml {models} --learners 10"
     power = f"power small.toml {models} --learners 10 --participants 5,10"
     yield "plan-recover", [f"{recover} --true scale=3..20 --seed 1"]
-    yield "plan-recover-priors", [f"{recover} --priors --free gamma --no-report"]
+    yield "plan-recover-priors", [f"{recover} --priors --free gamma --evidence bic --no-report"]
     yield (
         "plan-recover-results",
         [f"{FIT} three.csv --plan plan.toml", "recover results --learners 10 --jobs 1 --no-report"],

@@ -4,6 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+# The declared prior's standard deviation, for the log odds of a bias between two options.
+OF_LOG_ODDS = 0.3 * np.sqrt(2)
+
+
+def spread_prior(log_spread, n_fits):
+    """Its log density: half-normal, with a weight that grows with the fits."""
+    return (1 + 0.05 * n_fits) * (log_spread - (np.exp(log_spread) / OF_LOG_ODDS) ** 2 / 2)
+
 
 def choosers(counts, options="AB", **columns):
     """A participant per row of `counts`, who chooses each option so many times."""

@@ -24,7 +24,7 @@ class Witness(catmodel.Model):
     parameters = {"lean": catmodel.Parameter(0.5, 0.01, 0.99)}
 
     def start(self, task):
-        if self.lean > 0.01:  # every fit tries this bound, and nothing else does
+        if self.lean > 0.01:  # every fit tries this bound, and no prediction does
             return
         person = len(task.stimuli) - 3
         (FOLDER / f"seen-{person}-{os.getpid()}").touch()
@@ -71,7 +71,7 @@ def wait_until(condition):
 
 
 def assert_same(results, expected):
-    for name in ["fits", "parameters", "predictions", "scores"]:
+    for name in ["fits", "parameters", "predictions", "scores", "evidence", "group_parameters"]:
         pd.testing.assert_frame_equal(
             getattr(results, name), getattr(expected, name), check_exact=True
         )

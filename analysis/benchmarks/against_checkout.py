@@ -22,12 +22,14 @@ ROOT = Path(__file__).parents[2]
 ROUNDS = 2
 LEARNER = {"scale": 5, "decision": 2, "attention_rate": 0.05, "learning_rate": 0.1}
 _TIMED = """
-import json, sys, time, catmodel
+import inspect, json, sys, time, catmodel
+# Only the searches are timed, since an older checkout does nothing else.
+options = {"evidence": "bic"} if "evidence" in inspect.signature(catmodel.fit).parameters else {}
 trials, model = catmodel.read_trials(sys.argv[1]), sys.argv[2]
 first = trials.frame["participant"] == trials.frame["participant"].iloc[0]
-catmodel.fit(trials.with_frame(trials.frame[first].head(12)), model, jobs=1)
+catmodel.fit(trials.with_frame(trials.frame[first].head(12)), model, jobs=1, **options)
 start = time.process_time()
-fits = catmodel.fit(trials, model, jobs=1).fits
+fits = catmodel.fit(trials, model, jobs=1, **options).fits
 print(json.dumps([time.process_time() - start, list(fits["log_likelihood"])]))
 """
 

@@ -12,7 +12,7 @@ CONTENDERS = [("alcove", False), ("gcm-ew", False), ("gcm-ew", True)]
 
 def seconds(trials: catmodel.TrialTable, model: str, priors: bool) -> float:
     start = time.process_time()
-    fits = catmodel.fit(trials, model, priors=priors, jobs=1).fits
+    fits = catmodel.fit(trials, model, priors=priors, jobs=1, evidence="bic").fits
     return (time.process_time() - start) / len(fits)
 
 

@@ -61,7 +61,9 @@ def main() -> None:
     arguments, trials = parser.parse_args(), learners(MODEL, N_PEOPLE, 0)[0]
     if arguments.only != "numpyro":
         start = time.process_time()
-        results = catmodel.fit(trials, MODEL, hierarchical=True, posterior=True, jobs=1)
+        results = catmodel.fit(
+            trials, MODEL, hierarchical=True, posterior=True, jobs=1, evidence="bic"
+        )
         [check] = results.posterior_checks.to_dict("records")
         seconds = time.process_time() - start
         _say("catmodel", seconds, check["r_hat"], check["effective_draws"], check["divergences"])

@@ -37,7 +37,8 @@ def test_simulate_predict_fit_and_report_call_their_python_functions(in_tmp, stu
     assert list(pd.read_csv("p.csv")["probability"]) == pytest.approx(list(expected))
     assert json.loads((in_tmp / "p.json").read_text())["simulated"] == ["gcm-mw"]
 
-    done = succeed("fit s.csv --models gcm-sw,gcm-mw --by all --free gamma --jobs 1 --no-report")
+    options = "--by all --free gamma --evidence bic --jobs 1 --no-report"
+    done = succeed(f"fit s.csv --models gcm-sw,gcm-mw {options}")
     assert done.stdout.startswith("The data are simulated")
     assert "Fitting: 0 of 2" in done.stderr
     assert list(pd.read_csv("results/fits.csv")["n_parameters"]) == [6, 6]

@@ -15,7 +15,7 @@ import catmodel
 from tests.helpers import command_in_process, refusal, write
 from tests.long_jobs import N_PEOPLE, WITNESS, forget, people_seen, seen, set_up, wait_until
 
-FIT = "fit people.csv --models witness.py:Witness --no-report".split()
+FIT = "fit people.csv --models witness.py:Witness --evidence bic --no-report".split()
 
 
 @contextmanager
@@ -40,7 +40,9 @@ def last_words(process):
 )
 def test_a_stopped_job_goes_on_without_redoing_finished_fits(in_tmp, send, stop):
     set_up(in_tmp)
-    catmodel.save_results(catmodel.fit("people.csv", FIT[3], jobs=1), "whole", report=False)
+    catmodel.save_results(
+        catmodel.fit("people.csv", FIT[3], jobs=1, evidence="bic"), "whole", report=False
+    )
     forget(in_tmp)
     write("hold-0", "")  # so that the others finish out of order
     with running(*FIT, "--jobs", "2") as process:

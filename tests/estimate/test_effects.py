@@ -7,7 +7,7 @@ from scipy.stats import binom, norm, t, ttest_rel
 
 import catmodel
 from analysis.studies.inference import effects
-from tests.groups import choosers, logistic_normal
+from tests.groups import OF_LOG_ODDS, choosers, logistic_normal, spread_prior
 from tests.helpers import refusal, write
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -38,7 +38,7 @@ def test_a_slope_agrees_with_quadrature(by_age):
 
     def cost(vector):
         means, spread = vector[0] + vector[1] * scores[:, None], np.exp(vector[2])
-        prior = -(vector[:2] @ vector[:2]) / 5**2 + vector[2] - (spread / 2.5) ** 2 / 2
+        prior = -(vector[:2] @ vector[:2]) / OF_LOG_ODDS**2 + spread_prior(vector[2], 24)
         return -np.log((likelihoods * norm.pdf(x, means, spread)).sum(axis=1)).sum() - prior
 
     best = minimize(cost, [0, 0, 0], method="Nelder-Mead", tol=1e-8).x
@@ -113,7 +113,7 @@ def test_an_effect_within_people_is_judged_against_how_it_differs_between_them()
     odds = draw.normal(0, 0.8, (20, 1)) + draw.normal([0, 0.3], 0.25, (20, 2))
     chosen = draw.binomial(300, expit(odds)).T
     table = [choosers(np.c_[300 - own, own], problem=at, dose=at) for at, own in enumerate(chosen)]
-    results = catmodel.fit(table, "guess", vary="bias ~ dose", jobs=1)
+    results = catmodel.fit(table, "guess", vary="bias ~ dose", jobs=1, evidence="bic")
     paired = ttest_rel(*logit(chosen[::-1] / 300)).confidence_interval()
     assert list(results.effects.iloc[1, 4:]) == pytest.approx(list(paired), abs=0.025)
     assert len(results.fits) == 20
@@ -127,7 +127,9 @@ def test_a_linear_parameter_of_ones_own_has_coefficients_in_its_own_units(table)
             return np.array([1, np.exp(self.odds)]) / (1 + np.exp(self.odds))
 
     few = table.with_frame(table.frame[table.frame["trial"] % 6 == 0].iloc[:30])
-    results = catmodel.fit(few, Leaning, vary="odds ~ age", participants=PEOPLE[:6], jobs=1)
+    results = catmodel.fit(
+        few, Leaning, vary="odds ~ age", participants=PEOPLE[:6], jobs=1, evidence="bic"
+    )
     intercept, slope = results.effects["estimate"]
     values = results.effect_values
     np.testing.assert_allclose(
@@ -137,7 +139,9 @@ def test_a_linear_parameter_of_ones_own_has_coefficients_in_its_own_units(table)
 
 def test_the_coverage_study_measures_what_fit_gives():
     trials, runs = effects.study(0, 8)
-    results = catmodel.fit(trials, effects.MODEL, fixed=effects.FIXED, vary=effects.FORMULA, jobs=1)
+    results = catmodel.fit(
+        trials, effects.MODEL, fixed=effects.FIXED, vary=effects.FORMULA, jobs=1, evidence="bic"
+    )
     pd.testing.assert_frame_equal(effects.effects_of(trials, runs), results.effects.iloc[:, 1:])
 
 

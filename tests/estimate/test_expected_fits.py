@@ -64,12 +64,14 @@ def test_the_best_known_fits_are_reached(shared_data, dataset, folder, file, rec
     table = catmodel.load_dataset(dataset, source=shared_data / folder)
     listed = table.frame[table.frame["participant"].isin(expected["participant"])]
     assert_reached(
-        expected, catmodel.fit(table.with_frame(listed), MODELS, jobs=1).fits, record_property
+        expected,
+        catmodel.fit(table.with_frame(listed), MODELS, jobs=1, evidence="bic").fits,
+        record_property,
     )
 
 
 def test_a_peak_that_is_reached_slowly_is_not_given_up(shared_data):
     table = catmodel.load_dataset("region-attention", source=shared_data / "region_attention")
     group = table.with_frame(table.frame.query("condition == '4vl'"))
-    fits = catmodel.fit(group, "gcm-sw", fixed={"guess": "response"}, jobs=1).fits
+    fits = catmodel.fit(group, "gcm-sw", fixed={"guess": "response"}, jobs=1, evidence="bic").fits
     assert fits["log_likelihood"].sum() == pytest.approx(-5096.215, abs=0.01)

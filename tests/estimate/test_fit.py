@@ -186,8 +186,18 @@ def test_a_table_without_responses_cannot_be_fitted():
 
 def test_progress_counts_the_fits(study):
     calls = []
-    catmodel.fit(study, "gcm-nw", progress=lambda *counts: calls.append(counts))
+    catmodel.fit(study, "gcm-nw", evidence="bic", progress=lambda *counts: calls.append(counts))
     assert calls == [(done, 4) for done in range(5)]
+
+
+@pytest.mark.parametrize("plan", [{}, {"exclude": [{"reason": "first", "trials": 1}]}])
+def test_progress_rises_steadily_through_the_evidence_and_is_full_only_at_the_end(study, plan):
+    calls = []
+    catmodel.fit(study, "gcm-nw,gcm", plan=plan, progress=lambda *counts: calls.append(counts))
+    done, totals = np.transpose(calls)
+    assert set(totals) == {done[-1]}
+    assert set(np.diff(done[:-1])) <= {0, 1}
+    assert done[0] == 0 and 0.6 * done[-1] < done[-2] < done[-1]
 
 
 def test_parameters_name_their_condition():

@@ -54,14 +54,14 @@ def test_splits_keep_trials_whole_and_never_fit_what_they_predict(table, seed):
 @pytest.mark.parametrize("guess", ["model", "response"])
 def test_scores_are_those_of_fits_with_the_held_out_responses_unscored(one, guess):
     fixed, [run] = {"guess": guess}, split_runs(one)
-    found = catmodel.fit(one, "gcm-mw", fixed=fixed, cross_validate=True).held_out
+    found = catmodel.fit(one, "gcm-mw", fixed=fixed, cross_validate=True, evidence="bic").held_out
     assert list(found["scheme"]) == ["folds" if guess == "model" else "forward", "test trials"]
     assert list(found["n_responses"]) == [288 if guess == "model" else 144, 48]
     for scheme, reported in zip(found["scheme"], found["log_likelihood"], strict=True):
         total = 0
         for fitted, predicted in splits(run, scheme, only_forward=guess == "response", seed=0):
             table = one.with_frame(one.frame.assign(scored=fitted))
-            rows = catmodel.fit(table, "gcm-mw", fixed=fixed).predictions
+            rows = catmodel.fit(table, "gcm-mw", fixed=fixed, evidence="bic").predictions
             total += np.log(rows.query("option == response")["probability"][predicted]).sum()
         assert reported == pytest.approx(total)
 
@@ -74,7 +74,7 @@ def test_learning_from_responses_is_found_in_any_model(one):
 
 
 def test_one_such_model_makes_all_predict_forward(one):
-    rows = catmodel.fit(one, ["gcm-nw", "rule"], cross_validate=True).held_out
+    rows = catmodel.fit(one, ["gcm-nw", "rule"], cross_validate=True, evidence="bic").held_out
     assert list(rows["scheme"]) == ["forward", "test trials"] * 2
 
 
@@ -92,8 +92,10 @@ def test_excluded_responses_are_not_held_out_and_pooled_fits_are_split_by_run(st
 
 
 def test_the_manifests_plan_repeats_the_analysis(one):
-    first = catmodel.fit(one, "gcm-nw", cross_validate=True, seed=3)
+    first = catmodel.fit(one, "gcm-nw", cross_validate=True, seed=3, evidence="bic")
     pd.testing.assert_frame_equal(
-        catmodel.fit(one, plan=first.manifest["plan"]).held_out, first.held_out
+        catmodel.fit(one, plan=first.manifest["plan"], evidence="bic").held_out, first.held_out
     )
-    assert not catmodel.fit(one, "gcm-nw", cross_validate=True).held_out.equals(first.held_out)
+    assert not catmodel.fit(one, "gcm-nw", cross_validate=True, evidence="bic").held_out.equals(
+        first.held_out
+    )

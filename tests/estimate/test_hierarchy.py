@@ -6,7 +6,7 @@ from scipy.stats import binom, norm
 
 import catmodel
 from analysis.studies.inference.hierarchy import one_group
-from tests.groups import choosers, logistic_normal
+from tests.groups import OF_LOG_ODDS, choosers, logistic_normal, spread_prior
 from tests.helpers import refusal
 
 
@@ -16,7 +16,7 @@ def test_a_logistic_normal_group_agrees_with_quadrature():
 
     def cost(vector):
         mean, spread = vector[0], np.exp(vector[1])
-        prior = -((mean / 5) ** 2) / 2 + vector[1] - (spread / 2.5) ** 2 / 2
+        prior = -((mean / OF_LOG_ODDS) ** 2) / 2 + spread_prior(vector[1], 25)
         return -np.log(likelihoods @ norm.pdf(x, mean, spread)).sum() - prior
 
     best = minimize(cost, [0, 0], method="Nelder-Mead", tol=1e-8).x
@@ -44,7 +44,9 @@ def test_conditions_that_differ_get_an_interval_around_their_difference():
     low, high = (choosers(logistic_normal(mean, 15, seed)) for seed, mean in enumerate([-1, 1]))
     table = [low.assign(condition="low"), high.assign(condition="high", problem="2")]
     table[1]["participant"] += "h"
-    found = catmodel.fit(table, "guess", hierarchical=True).condition_differences.iloc[1]
+    found = catmodel.fit(
+        table, "guess", hierarchical=True, evidence="bic"
+    ).condition_differences.iloc[1]
     assert list(found[["option", "condition", "other"]]) == ["B", "high", "low"]
     assert 0 < found["low"] < expit(1) - expit(-1) < found["high"]
 
@@ -53,7 +55,7 @@ def test_a_participants_repeated_runs_are_not_taken_for_more_people():
     once = choosers(logistic_normal(0, 15, seed=2))
     widths = [
         np.ptp(
-            catmodel.fit(it, "guess", hierarchical=True)
+            catmodel.fit(it, "guess", hierarchical=True, evidence="bic")
             .group_parameters.loc[0, ["low", "high"]]
             .to_numpy()
         )
@@ -67,7 +69,9 @@ def test_nor_are_they_in_a_condition_of_very_few_people(n_few):
     once = choosers(logistic_normal(0, 8 + n_few, seed=3))
     once["condition"] = np.where(once["participant"] < f"p{n_few}", "few", "many")
     single, repeated = (
-        catmodel.fit(it, "guess", hierarchical=True).group_parameters.eval("high - low")
+        catmodel.fit(it, "guess", hierarchical=True, evidence="bic").group_parameters.eval(
+            "high - low"
+        )
         for it in (once, [once.assign(problem=at) for at in range(2)])
     )
     np.testing.assert_allclose(repeated, single, rtol=0.2)
@@ -77,7 +81,9 @@ def test_no_option_is_favoured_by_coming_first():
     draw = np.random.default_rng(0)
     counts = draw.multinomial(24, draw.dirichlet([6, 3, 2], 12))
     first, second = (
-        catmodel.fit(choosers(counts, names), "guess", hierarchical=True).shrunken_parameters
+        catmodel.fit(
+            choosers(counts, names), "guess", hierarchical=True, evidence="bic"
+        ).shrunken_parameters
         for names in ("ABC", "CBA")
     )
     mirrored = second["estimate"].to_numpy().reshape(-1, 3)[:, ::-1]
@@ -99,7 +105,7 @@ def test_it_needs_people_with_parameters_of_their_own(study):
 def test_a_persons_interval_allows_that_the_group_is_not_known():
     """Six people who are much alike leave the group's mean and spread in doubt."""
     counts, x = np.array([[15, 15], [14, 16], [16, 14]] * 2), np.linspace(-3, 3, 601)
-    results = catmodel.fit(choosers(counts), "guess", hierarchical=True)
+    results = catmodel.fit(choosers(counts), "guess", hierarchical=True, evidence="bic")
     group = logit(results.group_parameters.iloc[1]["estimate":"people_high"].astype(float))
     spread = (group["people_high"] - group["people_low"]) / (2 * 1.96)
     as_if_known = binom.pmf(15, 30, expit(x)) * norm.pdf(x, group["estimate"], spread)

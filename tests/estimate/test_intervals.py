@@ -29,7 +29,9 @@ def one(study):
 
 @pytest.mark.parametrize("counts", [{"A": 30, "B": 12}, {"A": 9, "B": 25, "C": 4, "D": 14}])
 def test_a_share_has_the_binomial_likelihood_interval(counts):
-    found = catmodel.fit(chooser(counts), "guess", intervals=True).parameters.set_index("option")
+    found = catmodel.fit(
+        chooser(counts), "guess", intervals=True, evidence="bic"
+    ).parameters.set_index("option")
     n = sum(counts.values())
     for option, k in counts.items():
 
@@ -43,11 +45,11 @@ def test_a_share_has_the_binomial_likelihood_interval(counts):
 @pytest.mark.parametrize(("model", "name"), [("gcm-mw", "scale"), ("prototype", "background")])
 def test_fixing_a_parameter_at_a_limit_costs_what_the_test_allows(one, model, name):
     fixed = {"bias": "equal", "weights": "equal"} if model == "prototype" else {}
-    results = catmodel.fit(one, model, fixed=fixed, intervals=True)
+    results = catmodel.fit(one, model, fixed=fixed, intervals=True, evidence="bic")
     row = results.parameters.set_index("parameter").loc[name]
     assert row["note"] == ""
     for end in row[["low", "high"]]:
-        held = catmodel.fit(one, model, fixed=fixed | {name: end})
+        held = catmodel.fit(one, model, fixed=fixed | {name: end}, evidence="bic")
         loss = results.fits["log_likelihood"].item() - held.fits["log_likelihood"].item()
         assert loss == pytest.approx(DROP, abs=0.03)
 
@@ -66,14 +68,19 @@ def test_parameters_that_only_trade_off_are_not_identified(one):
             return np.array([1, self.a * self.b]) / (1 + self.a * self.b)
 
     table = chooser({"A": 7, "B": 6})
-    assert set(catmodel.fit(table, Product).parameters["note"]) <= {"", "on a bound"}
-    found = catmodel.fit(table, Product, intervals=True).parameters
+    assert set(catmodel.fit(table, Product, evidence="bic").parameters["note"]) <= {
+        "",
+        "on a bound",
+    }
+    found = catmodel.fit(table, Product, intervals=True, evidence="bic").parameters
     assert list(found["note"]) == ["not identified"] * 2
     assert found[["low", "high"]].isna().all(axis=None)
 
 
 def test_a_one_sided_interval_ends_on_the_bound_and_says_so():
-    found = catmodel.fit(chooser({"A": 60, "B": 1}), "guess", intervals=True).parameters
+    found = catmodel.fit(
+        chooser({"A": 60, "B": 1}), "guess", intervals=True, evidence="bic"
+    ).parameters
     assert list(found["note"]) == ["interval reaches a bound"] * 2
     assert found["high"][0] == pytest.approx(1 / (1 + np.exp(-5)))
 
@@ -83,7 +90,14 @@ def test_a_stepped_model_is_bootstrapped(one):
     trials = catmodel.simulate(one, "knn", fixed={"lapse": 0.4, "k": 1})
     runs = [
         catmodel.fit(
-            trials, "knn", fixed={"k": 1}, intervals=True, bootstraps=60, seed=seed, jobs=1
+            trials,
+            "knn",
+            fixed={"k": 1},
+            intervals=True,
+            bootstraps=60,
+            seed=seed,
+            jobs=1,
+            evidence="bic",
         )
         for seed in (0, 1)
     ]
@@ -98,7 +112,9 @@ def test_a_stepped_model_is_bootstrapped(one):
 @given(table=strategies.tables(), model=strategies.models)
 def test_an_interval_holds_its_estimate_and_changes_no_fit(table, model):
     table = table.with_frame(table.frame.assign(response=table.frame["response"].replace("", "A")))
-    plain, found = (catmodel.fit(table, model, intervals=it) for it in (False, True))
+    plain, found = (
+        catmodel.fit(table, model, intervals=it, evidence="bic") for it in (False, True)
+    )
     pd.testing.assert_frame_equal(plain.fits, found.fits)
     rows = found.parameters
     has_none = rows["note"].isin(["fixed", "not identified"])

@@ -16,7 +16,7 @@ def test_it_is_the_sum_of_the_predicted_logs(study, model, values):
 
 
 def test_it_gives_a_fits_value_at_its_estimates(study):
-    results = catmodel.fit(study, "gcm-sw", by="all", fixed={"r": 1})
+    results = catmodel.fit(study, "gcm-sw", by="all", fixed={"r": 1}, evidence="bic")
     rows = results.parameters
     values = dict(rows.query("parameter != 'bias'")[["parameter", "estimate"]].to_numpy())
     bias = rows.query("parameter == 'bias'").groupby("question")["estimate"].agg(list).to_dict()

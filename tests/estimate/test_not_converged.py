@@ -26,20 +26,31 @@ def has_numbers(results):
     return any(table.select_dtypes("number").notna().any(axis=None) for table in tables)
 
 
+def never_converge(monkeypatch, fails=lambda _: True):
+    """The search for such a population never reaches a maximum."""
+    step = Population.step
+
+    def restless(population, shape_of):
+        gain = step(population, shape_of)
+        population.converged &= not fails(population)
+        return gain
+
+    monkeypatch.setattr(Population, "step", restless)
+
+
 @pytest.fixture
 def stuck(monkeypatch):
-    """The group's search never reaches a maximum."""
-    monkeypatch.setattr(Population, "step", lambda _: None)
+    never_converge(monkeypatch)
 
 
-def test_a_group_that_did_not_converge_writes_no_numbers_and_says_so(stuck, in_tmp, caplog):
+@pytest.mark.parametrize("asked", ["--hierarchical", ""])
+def test_a_group_that_did_not_converge_writes_no_numbers_and_says_so(stuck, in_tmp, asked):
     ROWS.to_csv("t.csv", index=False)
-    done = command_in_process(
-        *"fit t.csv --models guess --hierarchical --jobs 1 --no-report".split()
-    )
-    assert FAILURE in done.stdout and "--set" in done.stdout
-    assert FAILURE in caplog.text
-    assert not has_numbers(catmodel.load_results("results"))
+    done = command_in_process(*f"fit t.csv --models guess {asked} --jobs 1 --no-report".split())
+    assert FAILURE in done.stderr and "--set" in done.stderr
+    results = catmodel.load_results("results")
+    assert any(FAILURE in warning for warning in catmodel.compare(results).warnings)
+    assert not has_numbers(results)
 
 
 def test_without_a_converged_group_people_are_predicted_from_their_condition(stuck):
@@ -76,13 +87,7 @@ def test_such_numbers_in_older_results_open_but_are_neither_shown_nor_merged(in_
 
 
 def test_people_are_not_predicted_from_a_refit_that_did_not_converge(monkeypatch):
-    step = Population.step
-
-    def fails_without_p0(population):
-        if any(member.participant == "p0" for member in population.samples):
-            step(population)
-
-    monkeypatch.setattr(Population, "step", fails_without_p0)
+    never_converge(monkeypatch, lambda it: all(each.participant != "p0" for each in it.samples))
     results = catmodel.fit(ROWS, "guess", hierarchical=True, leave_out="participant", jobs=1)
     assert list(results.held_out["log_likelihood"].isna()) == [True] + [False] * 5
     assert "guess has no held-out score for 1 run" in str(catmodel.compare(results))

@@ -17,7 +17,9 @@ def test_the_fitted_trials_get_the_fits_predictions(study, results):
 
 
 def test_results_with_one_model_need_no_name(study, results):
-    pooled = catmodel.fit(study, "gcm", by="all", fixed={"attention": "per-question"})
+    pooled = catmodel.fit(
+        study, "gcm", by="all", fixed={"attention": "per-question"}, evidence="bic"
+    )
     found = catmodel.predict(study.frame.replace({"participant": {"sim-001": "new"}}), pooled)
     assert found["probability"].sum() == pytest.approx(len(study.frame))
     assert np.log(found.query("option == response")["probability"]).sum() == pytest.approx(

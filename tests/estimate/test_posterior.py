@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
-from scipy.stats import binom, halfnorm, norm, t
+from scipy.stats import binom, halfnorm, norm
 
 import catmodel
 from analysis.studies.inference import calibration
@@ -106,13 +106,11 @@ def test_the_weighted_samples_give_each_persons_evidence():
     with Computing(jobs=1).start() as workers:
         population = fitted_population(hierarchy, [(it, it.fit()) for it in problems], 0, workers)
     x = np.linspace(-5, 5, 1001)
-    # The weights lack the constants of the normal and of the proposals, which are 200 draws of a t.
-    left_out = norm.logpdf(0) - t.logpdf(0, 6) - np.log(200)
     for (member, sample), (n_a, n_b) in zip(population.samples.items(), COUNTS, strict=True):
         [mean], [[variance]] = normal = member.normal(population.vector)
         chance = expit(member.points(x[:, None])[:, 0])
         joint = chance**n_b * (1 - chance) ** n_a * norm.pdf(x, mean, np.sqrt(variance))
-        evidence = sample.weigh(normal).log_mean + sum(sample.fit.log_likelihoods) + left_out
+        evidence = sample.under(normal).log_evidence
         assert evidence == pytest.approx(np.log(joint.sum() * 0.01), abs=0.1)
 
 

@@ -149,7 +149,7 @@ def test_the_manifest_names_the_gradients_that_were_used(told, stated):
             for name in told
         )
     )
-    said = catmodel.fit(table, "gcm-nw", jobs=1).manifest["search"]
+    said = catmodel.fit(table, "gcm-nw", jobs=1, evidence="bic").manifest["search"]
     assert [words for words in (EXACT, BY_DIFFERENCES) if words in said] == stated
     for run in split_runs(table):
         problem = Problem(make_variant("gcm-nw", {}, []), (run,))

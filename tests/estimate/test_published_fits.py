@@ -30,7 +30,7 @@ def test_nosofskys_1989_counts_give_the_known_refits(shared_data, in_tmp):
     rows.assign(trial=rows.groupby("participant").cumcount()).to_csv("t.csv", index=False)
     write("t.json", f'{{"attributes": {{"angle": {COORDINATES}, "size": {COORDINATES}}}}}')
 
-    results = catmodel.fit("t.csv", "gcm", fixed={"background": 0})
+    results = catmodel.fit("t.csv", "gcm", fixed={"background": 0}, evidence="bic")
 
     wanted = "parameter == 'scale' or attribute == 'angle' or option == '0'"
     estimates = results.parameters.query(wanted).pivot(
@@ -48,6 +48,6 @@ def test_alcove_reaches_the_best_known_fits():
     responses = pd.read_csv(EXPECTED / "alcove_benchmark/responses.csv")
     rows = trials.merge(responses.melt("trial", var_name="participant", value_name="response"))
     best = pd.read_csv(EXPECTED / "alcove_benchmark/best_known.csv")["nll"]
-    shortfall = -catmodel.fit(rows, "alcove", jobs=1).fits["log_likelihood"] - best
+    shortfall = -catmodel.fit(rows, "alcove", jobs=1, evidence="bic").fits["log_likelihood"] - best
     assert len(shortfall) == 20
     assert np.sum(shortfall < 0.1) >= 19

@@ -45,9 +45,11 @@ def assert_curve_is_of_median_times(results):
 
 
 def test_the_true_race_wins_and_reproduces_its_times(raced):
-    said = str(catmodel.compare(raced))
-    assert said.startswith("gcm-mw fits best") and "beats guessing for 6 of 6" in said
-    assert "reproduces the response times" in said and "cannot be compared" in said
+    comparison = catmodel.compare(raced)
+    assert str(comparison).startswith("gcm-mw predicts best") and "are races" in str(comparison)
+    assert comparison.ranking["n_above_chance"].iloc[0] == 6
+    assert "cannot be compared" in Reported(raced).html
+    assert not raced.time_checks.query("model == 'gcm-mw'")["misfit"].any()
     checks = raced.time_checks[raced.time_checks["model"] == "gcm-mw"]
     assert checks["human"].between(checks["low"], checks["high"]).mean() > 0.8
     frame = raced.trials.frame
@@ -90,7 +92,7 @@ def test_times_that_fall_with_practice_are_missed_until_the_speedup_is_freed():
 def test_the_races_parameters_recover():
     """The model's are given, since the GCM's scale and background trade off with the drift."""
     given = LEARNER | RACE | {"bias": "equal"}
-    found = catmodel.recover("overlap", "gcm-mw", fixed=given, learners=12, jobs=1)
+    found = catmodel.recover("overlap", "gcm-mw", fixed=given, learners=12, evidence="bic", jobs=1)
     agreement = found.parameter_recovery.set_index("parameter")["rank_correlation"]
     assert agreement[["race_threshold", "race_baseline", "race_drift"]].min() > 0.8
     assert agreement["race_nondecision"] > 0.5
@@ -160,7 +162,7 @@ def test_it_is_never_compared_with_choices_alone(example, raced):
         (catmodel.power, "overlap"),
     ]:
         assert "set for gcm-mw, but not for gcm-sw" in refusal(analysis, source, plan=plan)
-    choices = catmodel.fit(raced.trials, "gcm-nw", jobs=1)
+    choices = catmodel.fit(raced.trials, "gcm-nw", evidence="bic", jobs=1)
     assert choices.time_checks.empty and "race" not in str(choices.manifest["models"])
     catmodel.save_results(choices, example / "choices", report=False)
     done = command_in_process("merge", example / "results", example / "choices")
@@ -171,7 +173,7 @@ def test_it_is_never_compared_with_choices_alone(example, raced):
 
 def test_without_a_race_times_are_drawn_if_there_are_any(raced, results):
     plan = {"exclude": [{"reason": "warming up", "trials": [1, 2]}]}
-    report = Reported(catmodel.fit(raced.trials, "gcm-nw", plan=plan, jobs=1))
+    report = Reported(catmodel.fit(raced.trials, "gcm-nw", plan=plan, evidence="bic", jobs=1))
     assert report.exhibits("Response times") == ["response-times"]
     first, frame = report.tables["response-times"].iloc[0], raced.trials.frame
     early = frame[frame["trial"].between(3, first["last_trial"])]

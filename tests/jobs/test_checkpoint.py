@@ -36,7 +36,7 @@ def fitted_anew(in_tmp):
 
     def fit(table=table, **keywords):
         forget(in_tmp)
-        catmodel.fit(table, witness, jobs=1, checkpoint="kept", **keywords)
+        catmodel.fit(table, witness, evidence="bic", jobs=1, checkpoint="kept", **keywords)
         return people_seen(in_tmp)
 
     return fit
@@ -46,8 +46,25 @@ def test_saved_fits_are_the_same_fits(study, results, tmp_path):
     steps = []
     catmodel.fit(study, checkpoint=tmp_path / "kept")
     again = catmodel.fit(study, checkpoint=tmp_path / "kept", progress=lambda *it: steps.append(it))
-    assert steps == [(12, 12)]
+    assert steps[0][0] == 12 and steps[-1][0] == steps[-1][1]
     assert_same(again, results)
+
+
+def test_a_job_that_is_stopped_within_the_evidence_goes_on_from_there(in_tmp, caplog):
+    def stop_halfway(done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    table, witness = set_up(in_tmp)
+    with pytest.raises(KeyboardInterrupt):
+        catmodel.fit(table, witness, jobs=1, checkpoint="kept", progress=stop_halfway)
+    caplog.set_level("INFO", "catmodel")
+    resumed = catmodel.fit(table, witness, jobs=1, checkpoint="kept")
+    assert caplog.text.count("Resuming") == 1
+    assert_same(resumed, catmodel.fit(table, witness, jobs=1))
+    forget(in_tmp)
+    catmodel.fit(table, witness, jobs=1, checkpoint="kept")
+    assert not people_seen(in_tmp)
 
 
 def test_only_the_same_job_resumes_and_another_destroys_nothing(fitted_anew, monkeypatch):

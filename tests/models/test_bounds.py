@@ -29,8 +29,8 @@ def stimuli(draw, n_attributes=2, n_trials=150):
     )
 
 
-def fit(trials, model, **options):
-    return catmodel.fit(trials, model, jobs=1, **options)
+def fit(trials, model, evidence="bic", **options):
+    return catmodel.fit(trials, model, evidence=evidence, jobs=1, **options)
 
 
 def estimates(results):
@@ -143,7 +143,8 @@ def group():
 
 
 def test_all_that_follows_a_fit_keeps_the_chosen_rule(group):
-    results = fit(group, "bound-1d", intervals=True, cross_validate=True, hierarchical=True)
+    asked = {"intervals": True, "cross_validate": True, "hierarchical": True}
+    results = fit(group, "bound-1d", evidence="predictive", **asked)
     criteria = results.parameters.query("parameter == 'criterion'")
     assert criteria["low"].between(0.4, 0.65).all() and criteria["high"].between(0.55, 0.8).all()
     assert list(results.group_parameters["estimate"]) == pytest.approx([0.6, 0.1], abs=0.04)

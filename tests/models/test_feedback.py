@@ -117,12 +117,16 @@ def test_a_simulated_learner_gets_verdicts_on_its_own_responses():
 def test_a_fit_recovers_a_learner_who_heard_only_verdicts():
     truth = {"scale": 4, "background": 0.3, "bias": "equal"}
     study = catmodel.simulate(session("ABCD", 120), "gcm-nw", participants=8, fixed=truth)
-    results = catmodel.fit(study, "gcm-nw", by="all", fixed={"bias": "equal"}, intervals=True)
+    results = catmodel.fit(
+        study, "gcm-nw", by="all", fixed={"bias": "equal"}, intervals=True, evidence="bic"
+    )
     scale = results.parameters.set_index("parameter").loc["scale"]
     assert 2 < scale["low"] < 4 < scale["high"] < 8
     assert not results.predictive_checks["misfit"].any()
     as_if_labelled = study.frame.drop(columns="told_correct")
-    rival = catmodel.fit(as_if_labelled, "gcm-nw", by="all", fixed={"bias": "equal"}, jobs=1)
+    rival = catmodel.fit(
+        as_if_labelled, "gcm-nw", by="all", fixed={"bias": "equal"}, jobs=1, evidence="bic"
+    )
     assert results.fits["log_likelihood"].item() > rival.fits["log_likelihood"].item() + 5
 
 
@@ -136,7 +140,7 @@ def test_fitted_alcove_unlearns_under_random_feedback(shared_data):
         shared_data / "unlearning", ROOT / "experiments" / "maps" / "unlearning.toml"
     ).trials
     rows = people.frame.query("participant == '3' and phase != 'after'")
-    predicted = catmodel.fit(people.with_frame(rows), "alcove", jobs=1).predictions
+    predicted = catmodel.fit(people.with_frame(rows), "alcove", jobs=1, evidence="bic").predictions
     of_truth = rows.merge(predicted, left_on=["trial", "category"], right_on=["trial", "option"])
     accuracy = of_truth.groupby("block")["probability"].mean()
     assert accuracy["3"] > 0.7

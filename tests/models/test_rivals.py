@@ -232,10 +232,11 @@ def test_every_rival_is_simulated_fitted_and_reported(tmp_path):
         for it in RIVALS
     ]
     for name, own in zip(RIVALS[2:], learners[2:], strict=True):
-        assert catmodel.fit(own, name).fits["log_likelihood"].notna().all()
+        assert catmodel.fit(own, name, evidence="bic").fits["log_likelihood"].notna().all()
     results = catmodel.fit(learners[:2], RIVALS)
     catmodel.save_results(results, tmp_path / "results")
     assert results.fits["log_likelihood"].notna().all()
+    assert np.isfinite(results.evidence[["log_evidence", "error"]]).all(axis=None)
     page = (tmp_path / "results/report.html").read_text("utf-8")
     assert all(f"{name} is " in page for name in RIVALS)
     assert ("Attribute weights of alcove" in page, "Attribute weights of guess" in page) == (

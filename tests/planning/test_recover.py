@@ -26,7 +26,8 @@ def test_the_true_model_and_its_scale_come_back(recovery):
 
 
 def test_the_matrices_are_the_scores_counted(recovery):
-    chosen = recovery.scores.loc[recovery.scores.groupby(["true_model", "learner"])["bic"].idxmin()]
+    scores = recovery.scores
+    chosen = scores.loc[scores.groupby(["true_model", "learner"])["log_evidence"].idxmax()]
     for name, over in [("confusion", "index"), ("inversion", "columns")]:
         expected = pd.crosstab(chosen["true_model"], chosen["model"], normalize=over)
         matrix = recovery.confusion.pivot(index="true_model", columns="chosen_model", values=name)
@@ -34,7 +35,7 @@ def test_the_matrices_are_the_scores_counted(recovery):
 
 
 def test_a_learner_is_the_same_among_fewer_learners_and_models(recovery):
-    fewer = catmodel.recover("overlap", "gcm-mw", learners=10).estimates
+    fewer = catmodel.recover("overlap", "gcm-mw", learners=10, evidence="bic").estimates
     same = recovery.estimates.query("model == 'gcm-mw' and learner <= 'sim-010'")
     pd.testing.assert_frame_equal(fewer, same.reset_index(drop=True))
 
@@ -43,7 +44,7 @@ def test_parameters_that_stand_in_for_each_other_are_named():
     true = {"scale": 2, "gamma": 2, "background": 0.1}
     fixed = {"bias": "equal", "background": 0.1}
     recovery = catmodel.recover(
-        "overlap", "gcm-mw", true=true, fixed=fixed, free=["gamma"], learners=20
+        "overlap", "gcm-mw", true=true, fixed=fixed, free=["gamma"], learners=20, evidence="bic"
     )
     assert recovery.trade_offs["correlation"].item() < -0.8
     assert "did not vary" in str(recovery)
@@ -102,7 +103,7 @@ def test_a_source_that_is_neither_or_both_is_refused(results, in_tmp):
 
 
 def test_a_trade_off_is_named_only_beyond_chance():
-    few = catmodel.recover("overlap", "gcm-mw", learners=10, jobs=1)
+    few = catmodel.recover("overlap", "gcm-mw", learners=10, jobs=1, evidence="bic")
     assert 0.5 < few.trade_offs["correlation"].abs().max() < 0.8
     assert "trade off" not in str(few)
 

@@ -126,5 +126,5 @@ def test_a_changed_table_or_a_newer_format_is_refused(results, in_tmp):
     scores, manifest = in_tmp / "out/scores.csv", in_tmp / "out/manifest.json"
     write(scores, scores.read_text().replace(",", ";"))
     assert "scores.csv is missing or was changed" in refusal(catmodel.write_report, "out")
-    write(manifest, json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
+    write(manifest, json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     assert "Upgrade catmodel" in refusal(catmodel.load_results, "out")

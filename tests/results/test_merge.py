@@ -53,7 +53,8 @@ def people(in_tmp):
         for response in [n == 1 if t == 0 else (t * t + n * t + int(problem)) % 3 == 0]
     ]
     header = "participant condition problem trial attr_size attr_tilt category response"
-    pd.DataFrame(rows, columns=header.split()).to_csv("people.csv", index=False)
+    frame = pd.DataFrame(rows, columns=header.split())
+    frame.assign(block=1 + frame["trial"] // 6).to_csv("people.csv", index=False)
     return "people.csv"
 
 
@@ -64,7 +65,7 @@ def files(folder):
 
 EXCLUDE = {"exclude": [{"reason": "ill", "participants": "p0"}]}
 CASES = {
-    "plain": ([["gcm-sw"], ["guess", "gcm-nw"], ["rule"]], {}),
+    "plain": ([["gcm"], ["guess", "gcm-nw"], ["rule"]], {}),
     "by condition": ([["guess", "gcm-nw"], ["gcm-sw"]], {"by": "condition", "plan": EXCLUDE}),
     "by all": ([["gcm-nw"], ["own.py:Repeat"]], {"by": "all"}),
     "inference": (
@@ -73,6 +74,7 @@ CASES = {
     ),
     "held out": ([["guess"], ["own.py:Sure"]], {"cross_validate": True, "plan": EXCLUDE}),
     "some fits fail": ([["gcm-nw", "own.py:Repeat"], ["own.py:Sure"]], {"seed": 3}),
+    "by block": ([["gcm-nw"], ["guess"]], {"by": "block"}),
     "a model always fails": ([["own.py:Never"], ["guess"]], {}),
 }
 
@@ -100,7 +102,7 @@ def test_each_model_keeps_its_priors(people, has_priors):
     models = dict(zip(["gcm-nw", "gcm-sw"], has_priors, strict=True))
     merged = catmodel.merge_results(
         [
-            catmodel.fit(people, name, priors=own, cross_validate=True)
+            catmodel.fit(people, name, priors=own, cross_validate=True, evidence="bic")
             for name, own in models.items()
         ]
     )
@@ -133,6 +135,7 @@ def test_the_command_adds_a_model_to_a_folder_with_the_same_report():
     [
         ({"by": "all"}, "One has --by run, and the other all"),
         ({"seed": 1}, "One has --seed 0, and the other 1"),
+        ({"evidence": "predictive"}, "One has --evidence bic, and the other predictive"),
         ({"intervals": True}, "Only one was fitted with --intervals"),
         ({"plan": EXCLUDE}, "Their exclusions differ"),
         ({"models": ["gcm-nw", "guess"]}, "Both have guess"),
@@ -140,8 +143,9 @@ def test_the_command_adds_a_model_to_a_folder_with_the_same_report():
     ],
 )
 def test_other_options_are_refused(people, options, message):
-    first = catmodel.fit(people, "guess", cross_validate=True)
-    other = catmodel.fit(people, **{"models": "own.py:Sure", "cross_validate": True} | options)
+    usual = {"cross_validate": True, "evidence": "bic"}
+    first = catmodel.fit(people, "guess", **usual)
+    other = catmodel.fit(people, **{"models": "own.py:Sure"} | usual | options)
     said = refusal(catmodel.merge_results, [first, other])
     assert said.startswith(f"Cannot merge results 1 and results 2. {message}")
 
@@ -164,10 +168,12 @@ def test_other_data_are_refused():
 def test_a_model_is_added_to_results_of_the_first_release():
     shutil.copytree(ROOT / "tests/formats/v1/results", "old")
     old = catmodel.load_results("old")
-    added = catmodel.fit(old.trials, "guess", plan={**old.manifest["plan"], "models": []})
+    plan = {**old.manifest["plan"], "models": []}
+    added = catmodel.fit(old.trials, "guess", plan=plan, evidence="bic")
     catmodel.save_results(catmodel.merge_results(["old", added]), "merged", report=False)
     merged = catmodel.load_results("merged")
     assert list(merged.manifest["models"]) == [*old.manifest["models"], "guess"]
     assert set(catmodel.compare(merged).ranking["model"]) == set(merged.manifest["models"])
+    assert (merged.manifest["format_version"], merged.manifest["plan"]["evidence"]) == (2, "bic")
     kept = merged.scores[merged.scores["model"] != "guess"].reset_index(drop=True)
     pd.testing.assert_frame_equal(kept, old.scores)

@@ -83,10 +83,11 @@ nav:
       - reference/estimators.md
   - "Reference: analysis":
       - reference/fitting.md
+      - reference/evidence.md
+      - reference/yardstick.md
       - reference/priors.md
       - reference/search.md
       - reference/inference.md
-      - reference/yardstick.md
       - reference/effects.md
       - reference/posteriors.md
       - reference/planning.md

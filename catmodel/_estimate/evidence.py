@@ -18,7 +18,7 @@ from scipy.special import logsumexp, softmax
 
 from catmodel._arrays import Floats
 from catmodel._data.runs import Run
-from catmodel._estimate.hierarchy import Hierarchy, Member
+from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member
 from catmodel._estimate.population import (
     FOR_EVIDENCE,
     Newcomer,
@@ -32,6 +32,7 @@ from catmodel._estimate.sampling import (
     Weighed,
     WeightedSample,
     draw,
+    find_peaks,
     new_samples,
     resampled,
     start_from,
@@ -71,6 +72,19 @@ class _Integral(NamedTuple):
 
     def weighed(self) -> Weighed:
         return self.sample.weigh(self.log_prior())
+
+    def aim(self) -> Gaussian:
+        """It takes in the declared priors as far as they explain someone unlike the others."""
+        sample, parts = self.sample, (self.of_others.normal, self.sample.member.declared)
+        if not (self.n_others and len(sample.latents)):
+            return parts[0]
+        logs = np.array([sample.under(part).log_evidence for part in parts])
+        near, far = softmax(logs + np.log([self.n_others, 1]))
+        apart = parts[1].mean - parts[0].mean
+        covariance = near * parts[0].covariance + far * parts[1].covariance
+        return Gaussian(
+            parts[0].mean + far * apart, covariance + near * far * np.outer(apart, apart)
+        )
 
 
 class _Scored(NamedTuple):
@@ -236,10 +250,10 @@ class _Cohort:
         stale = list(integrals)
         sizes = {key: 0 for key in stale if not len(integrals[key].sample.latents)}
         for _ in range(1 + _MOST_REDRAWS):
-            aims = {
-                integrals[key].sample: (integrals[key].of_others.normal, n)
-                for key, n in sizes.items()
-            }
+            aims = {integrals[key].sample: (integrals[key].aim(), n) for key, n in sizes.items()}
+            # A peak that was measured for the population says little of where an outlier is.
+            afresh = {each: aim for each, (aim, _) in aims.items() if each.is_astray_under(aim)}
+            find_peaks(afresh, self._workers)
             draw(aims, self._workers)
             weighed = {key: integrals[key].weighed() for key in stale}
             for key, each in weighed.items():

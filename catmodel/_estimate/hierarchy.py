@@ -34,6 +34,8 @@ from catmodel._results.plan import Plan
 from catmodel._words import grouped
 
 SEVERAL_CONDITIONS, INTERCEPT = "several conditions", "Intercept"
+# In declared deviations. An effect that is asked about should hardly be shrunk.
+_EFFECT_PRIOR = 2
 
 
 class Gaussian(NamedTuple):
@@ -202,9 +204,11 @@ class Hierarchy:
 
         [centre], [[precision]] = normal_prior(slot.parameter, 1)
         centres, deviation = centre * _constant(matrix @ rotation), precision**-0.5
-        entries = [
-            [self._entry(of_term, deviation) for of_term in centres] for _ in rows[0][1].coordinates
-        ]
+        of_terms = np.full(len(terms), deviation)
+        if design:  # whose rotated columns are smaller, the more there are
+            is_effect = abs(_constant(matrix @ rotation)) < 1e-9
+            of_terms *= np.sqrt(len(terms)) * np.where(is_effect, _EFFECT_PRIOR, 1)
+        entries = [list(map(self._entry, centres, of_terms)) for _ in rows[0][1].coordinates]
         # Shares have one spread, and numbers one each.
         n_spreads = 1 if isinstance(slot.parameter, Shares) else len(entries)
         has_levels, spreads = len(set(numbers)) < len(numbers), []

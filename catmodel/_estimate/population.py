@@ -50,6 +50,7 @@ _GAIN_OF_NOISE, _FEWEST_ENTRIES = 0.06, 4
 _PRIOR_WEIGHT_PER_FIT = 0.05
 # The first guess measures the peaks again, while it gains this much for each fit.
 _ROUNDS_OF_A_GUESS, _STEPS_BY_PEAKS, _GAIN_FOR_NEW_PEAKS = 4, 4, 1.0
+_MOST_ESTIMATED_AGAIN, _GAIN_WITHOUT_NOISE, _LEAST_VARIANCE_LEFT = 12, 0.01, 0.1
 _FEWEST_CLUSTERS = 10
 _VECTORS_DRAWN, _DRAWS_PER_PERSON = 4000, 400
 
@@ -74,6 +75,15 @@ class Newcomer(NamedTuple):
 class _Contribution(NamedTuple):
     """What one fit's data say at a vector. The derivatives are over the member's `entries`."""
 
+    score: Floats
+    information: Floats
+
+
+class _Person(NamedTuple):
+    """The sum of a participant's contributions, over all the entries that bear on them."""
+
+    members: list[Member]
+    entries: Integers
     score: Floats
     information: Floats
 
@@ -138,8 +148,7 @@ class Population:
     def _weighed(self, member: Member) -> Weighed:
         return self.samples[member].under(member.normal(self.vector))
 
-    def _by_person(self) -> list[tuple[list[Member], Integers, Floats, Floats]]:
-        """Gives each one's members, the entries that bear on them, their score and information."""
+    def _by_person(self) -> list[_Person]:
         people = []
         for members in grouped(self.samples, lambda member: member.participant).values():
             entries = np.unique(np.concatenate([member.entries for member in members]))
@@ -148,30 +157,47 @@ class Population:
                 at = np.searchsorted(entries, member.entries)
                 score[at] += self._surface.contributions[member].score
                 information[at[:, None], at] += self._surface.contributions[member].information
-            people.append((members, entries, score, information))
+            people.append(_Person(members, entries, score, information))
         return people
 
     def from_others(self) -> dict[Member, Newcomer]:
-        """Gives what the other people say of each member, with the doubt about their mean.
-
-        A person is taken out by one step of Newton's method, from the estimate with everyone.
-        """
-        covariance, newcomers = np.linalg.inv(self._surface.information), {}
-        jitter = covariance @ self._noise() @ covariance
-        for members, entries, score, information in self._by_person():
-            prior = np.diag(self._surface.of_prior[entries])
-            of_all = np.linalg.inv(covariance[entries[:, None], entries]) - prior
-            doubt = np.linalg.inv(_without_negative(of_all - information) + prior)
-            move, vector = -doubt @ score, self.vector.copy()
-            limits = np.where(self.hierarchy.is_spread[entries], _SPREAD_STEP_LIMIT, np.inf)
-            vector[entries] += move.clip(-limits, limits)
-            for member in members:
-                at = np.searchsorted(entries, member.means)
-                normal = member.normal(vector, doubt[at[:, None], at].astype(float))
+        """Gives what the other people say of each member, with the doubt about their mean."""
+        covariance, newcomers = np.linalg.inv(self._surface.information).astype(float), {}
+        jitter, people = covariance @ self._noise() @ covariance, self._by_person()
+        for person in people:
+            if len(people) > _MOST_ESTIMATED_AGAIN:
+                vector, doubt = self._one_step_without(person, covariance)
+            else:
+                vector, doubt = self._estimated_without(person)
+            for member in person.members:
+                at = np.searchsorted(person.entries, member.means)
                 slope = self._surface.contributions[member].score
                 variance = slope @ jitter[member.entries[:, None], member.entries] @ slope
+                normal = member.normal(vector, doubt[at[:, None], at])
                 newcomers[member] = Newcomer(normal, float(np.sqrt(abs(variance))))
         return newcomers
+
+    def _estimated_without(self, person: _Person) -> tuple[Floats, Floats]:
+        """Gives the others' vector, and the covariance of the entries that bear on this person."""
+        samples = {at: each for at, each in self.samples.items() if at not in person.members}
+        others = Population(self.hierarchy, samples, self.vector)
+        for _ in range(_MOST_ROUNDS):
+            if others.step(_by_peak) < _GAIN_WITHOUT_NOISE:
+                break
+        doubt = np.linalg.inv(others._surface.information).astype(float)
+        return others.vector, doubt[person.entries[:, None], person.entries]
+
+    def _one_step_without(self, person: _Person, covariance: Floats) -> tuple[Floats, Floats]:
+        """Gives the same where one person hardly moves it, which keeps the time linear."""
+        _, entries, score, information = person
+        prior, vector = np.diag(self._surface.of_prior[entries]), self.vector.copy()
+        of_all = np.linalg.inv(covariance[entries[:, None], entries]) - prior
+        doubt = np.linalg.inv(_without_negative(of_all - information) + prior).astype(float)
+        move = -doubt @ score
+        # A person adds to a variance, so that is where the step is straight.
+        in_logs = np.log(np.maximum(1 + 2 * move, _LEAST_VARIANCE_LEFT)) / 2
+        vector[entries] += np.where(self.hierarchy.is_spread[entries], in_logs, move)
+        return vector, doubt
 
     def _noise(self) -> Floats:
         """Gives the covariance that the gradient has from sampling."""

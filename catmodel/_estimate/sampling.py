@@ -125,6 +125,10 @@ class WeightedSample:
         mode = guess.mean + of_centre * apart
         self.peak = Peak.at(mode, self.peak.log_likelihood, bends, root.astype(float), prior)
 
+    def is_astray_under(self, prior: Gaussian) -> bool:
+        """Says whether so few of its draws count that they could not aim the next."""
+        return len(self.latents) > 0 and self.under(prior).effective_size < 2 * len(prior.mean)
+
     def draws_needed(self, weighed: Weighed, accuracy: Accuracy) -> int:
         """Gives the size of the sample that should replace this one, or 0 if it will do."""
         n_draws, lack = len(self.latents), accuracy.lack(weighed)

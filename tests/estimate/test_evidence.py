@@ -103,7 +103,7 @@ def test_the_population_is_learned_from_the_other_people(n_people):
 def test_a_persons_own_responses_do_not_flatter_their_score(n_others):
     """Only then do the probabilities of all that they could have answered sum to 1."""
     others = logistic_people(np.random.default_rng(n_others).normal(-1, 0.6, n_others))
-    person = logistic_people([0], n_trials=10).assign(participant="new", attr_x=0.5, category="a")
+    person = logistic_people([0], n_trials=10).assign(participant="z", attr_x=0.5, category="a")
     total = 0
     for n_b in range(11):
         answered = person.assign(response=np.where(person["trial"] <= n_b, "b", "a"))

@@ -1,24 +1,44 @@
-"""Can one participant's data find the true model, and its scale?"""
+"""How often is one learner, and a study of 30, given to the true one of five models?"""
 
 import argparse
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 
 import catmodel
-from analysis.studies.inference.population import PAIR, TRUE
+from catmodel._estimate.selection import Evidence
+from catmodel._planning.learners import AS_DESIGNED, Pool
+from catmodel._planning.power import chance_of_naming, draw_studies
 
-SIX = ["gcm-nw", "gcm-sw", "gcm-mw", "gcm", "alcove", "rule"]
-# ALCOVE's scale means something else, so it keeps its typical range.
-TRUE_OF_GCMS = {f"{model}:{name}": ends for model in SIX[:4] for name, ends in TRUE.items()}
+MODELS = ["gcm-nw", "gcm-sw", "gcm-mw", "alcove", "rule"]
+N_LEARNERS, STUDY_SIZE = 200, 30
+
+
+def summary(pool: Evidence) -> pd.DataFrame:
+    """Percentages, by true model. In a mixed study, a fifth follow the other four models."""
+    table = pd.DataFrame(pool.is_best.mean(axis=1), MODELS, MODELS)
+    for kind, share in [("pure", 1.0), ("mixed", 0.8)]:
+        for true, name in enumerate(MODELS):
+            studies = draw_studies(pool, 1, true, share, STUDY_SIZE, np.random.default_rng(true))
+            named = chance_of_naming(true, studies, pool)
+            table.loc[name, [f"{kind}: right", f"{kind}: wrong"]] = named["power"], named["wrong"]
+    return (100 * table).round(1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("designs", nargs="*", default=["overlap", "reversal"])
-    designs = parser.parse_args().designs
-    print(catmodel.recover("overlap", PAIR, true=TRUE, learners=1000), flush=True)
-    for design in designs:
-        found = catmodel.recover(design, SIX, true=TRUE_OF_GCMS, learners=200)
-        matrix = found.confusion.pivot_table("confusion", "true_model", "chosen_model", sort=False)
-        print(design, found, (100 * matrix).round(1), sep="\n", flush=True)
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    for design in arguments.designs:
+        recovery = catmodel.recover(design, MODELS, learners=N_LEARNERS, jobs=arguments.jobs)
+        print(design, recovery, recovery.parameter_recovery.round(2).to_string(), sep="\n")
+        pool = Pool([], recovery.scores.assign(trials=AS_DESIGNED), recovery.estimates, [])
+        by_bic = replace(pool, scores=pool.scores.drop(columns="log_evidence"))
+        for name, each in [("By evidence", pool), ("By BIC", by_bic)]:
+            table = summary(each.evidence([[model] for model in MODELS]))
+            print(name, table.to_string(), f"Mean {np.diag(table[MODELS]).mean():.1f}", sep="\n")
 
 
 if __name__ == "__main__":

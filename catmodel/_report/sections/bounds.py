@@ -42,19 +42,17 @@ def decision_bounds(report: Report) -> Iterator[Section]:
     if not bound_labels(results) or (best := strategies(results)).empty:
         return
     text, is_individual = [], "participant" in SHARED_BY[results.manifest.plan.by]
-    if is_counted := is_individual and best["bic_lead"].notna().all():
-        n_close = (best["bic_lead"] < BARE_MENTION).sum()
+    lead, best_by, close = "evidence_lead", "the highest log evidence", BARE_MENTION / 2
+    if report.verdict.source == BY_BIC:
+        lead, best_by, close = "bic_lead", "the lowest BIC", BARE_MENTION
+    if is_counted := is_individual and best[lead].notna().all():
+        n_close = (best[lead] < close).sum()
         text.append(
-            "A person's strategy is the model with the lowest BIC for their responses. If it leads "
-            f"by less than {BARE_MENTION}, another is about as likely, and that is so in "
+            f"A person's strategy is the model with {best_by} for their responses. If it leads "
+            f"by less than {close:g}, another is about as likely, and that is so in "
             f"{n_close:,} of {count(len(best), 'case')}. A bound describes where the "
             "responses change, and other processes can give the same pattern. To see how often "
             "these models are mistaken for each other, run catmodel recover on these results."
-        )
-    if is_counted and report.verdict.source != BY_BIC:
-        text.append(
-            "BIC is the custom in studies of decision bounds. It judges each person alone, so "
-            "these counts can differ from the conclusion's, which go by predictive evidence."
         )
     if not (is_drawn := len(results.trials.metadata.attributes) <= 2):
         text.append("The bounds are not drawn, since the stimuli have more than two attributes.")

@@ -23,7 +23,7 @@ FIGURES = {
         ("recovery", "recovery", "true-and-recovered"),
         ("power", "power", "power-curves"),
     ],
-    "fit-and-compare": [("comparison", "results", "participant-differences")],
+    "fit-and-compare": [("comparison", "results", "evidence")],
     "trust-a-fit": [("intervals", "results", "intervals")],
     "test-an-effect": [("effects", "dyads", "effect-plot")],
     "write-a-model": [("own-model", "results", "learning-curves")],

@@ -50,7 +50,7 @@ def test_first_steps():
 def test_plan_a_study():
     followed("guides/plan-a-study.md")
     assert "Simulated data" in text_of("power/report.html")
-    assert len(catmodel.load_results("rehearsal").held_out) == 6
+    assert len(catmodel.load_results("rehearsal").evidence) == 6
 
 
 def test_run_an_experiment():
@@ -78,16 +78,21 @@ def test_fit_and_compare():
 
 def test_trust_a_fit():
     followed("guides/trust-a-fit.md")
-    named = re.findall(r"^\| ([^|]+) \|.*\? \|", text_of(DOCS / "guides/trust-a-fit.md"), re.M)
+    named = re.findall(r"^\| ([^|]+) \|", text_of(DOCS / "guides/trust-a-fit.md"), re.M)[1:]
     sections = re.findall("<h2>(.*)</h2>", text_of("results/report.html"))
-    assert len(named) == 7
-    assert {*"; ".join(named).split("; ")} - {*sections} == {"Headline"}
+    assert len(named) == 6 and set(named) <= set(sections)
 
 
 def test_the_guide_to_effects(shared_data):
     trials = catmodel.load_dataset("aliens", source=shared_data / "aliens")
     catmodel.write_trials(trials, "aliens.csv")
     followed("guides/test-an-effect.md")
+
+
+def test_evidence_page():
+    followed("reference/evidence.md")
+    compared = (catmodel.compare(catmodel.load_results(name)) for name in ("results", "by-bic"))
+    assert [each.ranking["model"][0] for each in compared] == ["gcm-mw", "rule"]
 
 
 def test_posteriors_page():

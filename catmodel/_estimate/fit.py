@@ -79,8 +79,8 @@ _REMEDY = "Try fixing a parameter that your question does not need, with --set."
 _Tables = tuple[dict[str, pd.DataFrame], bytes | None]
 
 
-# The plan checks its own options, though `by` and `leave_out` must first be of the right kind.
-@checked_except(*OPTIONS - {"by", "leave_out"})
+# The plan checks its own options, though those that are names must first be of the right kind.
+@checked_except(*OPTIONS - {"by", "evidence", "leave_out"})
 def fit(
     tables: Tables,
     models: ModelName | Sequence[ModelName] | None = None,

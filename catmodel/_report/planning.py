@@ -255,7 +255,7 @@ def _sameness(groups: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _failures(pool: Pool) -> Iterator[str]:
-    failed = pool.scores[pool.scores["log_likelihood"].isna()]
+    failed = pool.scores[pool.scores.get("log_evidence", pool.scores["log_likelihood"]).isna()]
     for model, rows in failed.groupby("model", sort=False):
         yield f"{count(len(rows), 'fit')} of {model} failed. A model that failed was not chosen."
 

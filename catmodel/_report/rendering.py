@@ -144,7 +144,8 @@ def _save(exhibit: Chart | Table, folder: Path, simulated: str) -> dict[str, Any
     shown = {"name": exhibit.name, "title": exhibit.title, "caption": exhibit.caption}
     if isinstance(exhibit, Table):
         return shown | {"headings": exhibit.headings, "rows": exhibit.rows}
-    figure, svg = exhibit.figure, io.BytesIO()
+    # Matplotlib hides a full disk behind an error of its own, so it does not write the PDF.
+    figure, svg, pdf = exhibit.figure, io.BytesIO(), io.BytesIO()
     if simulated:
         style.mark_as_simulated(figure)
     with warnings.catch_warnings():
@@ -152,7 +153,8 @@ def _save(exhibit: Chart | Table, folder: Path, simulated: str) -> dict[str, Any
         warnings.filterwarnings("ignore", "Glyph .* missing from .*font")
         _lay_out(figure)
         figure.savefig(svg, format="svg", metadata={"Date": None})
-        figure.savefig(folder / f"{exhibit.name}.pdf", metadata={"CreationDate": None})
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    (folder / f"{exhibit.name}.pdf").write_bytes(pdf.getvalue())
     return shown | {"svg": base64.b64encode(svg.getvalue()).decode()}
 
 

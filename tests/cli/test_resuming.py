@@ -104,7 +104,7 @@ if __name__ == "__main__":
     set_start_method("spawn")
     print(os.getpid())
     for model in [Witness, "witness.py:Witness"]:
-        fits = catmodel.fit("people.csv", model, jobs=2, checkpoint="kept").fits
+        fits = catmodel.fit("people.csv", model, evidence="bic", jobs=2, checkpoint="kept").fits
         print(*fits["log_likelihood"])
 """
     run = partial(subprocess.check_output, [sys.executable, write("script.py", WITNESS + script)])
@@ -114,5 +114,7 @@ if __name__ == "__main__":
     forget(in_tmp)
     assert run(text=True).splitlines()[1:] == fits
     assert not seen(in_tmp)
-    alone = catmodel.fit("people.csv", "witness.py:Witness", jobs=1).fits["log_likelihood"]
+    alone = catmodel.fit("people.csv", "witness.py:Witness", jobs=1, evidence="bic").fits[
+        "log_likelihood"
+    ]
     assert fits == [" ".join(map(str, alone))] * 2

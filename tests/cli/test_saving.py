@@ -66,6 +66,7 @@ def test_when_every_fit_fails_so_does_the_command(run):
 
 def test_a_disk_that_fills_during_the_report(run):
     def limit():
+        sys.dont_write_bytecode = True  # or Python would leave modules' caches cut short
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
 

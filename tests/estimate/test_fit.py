@@ -45,10 +45,10 @@ def test_the_reported_parameters_give_the_reported_predictions_and_likelihood(st
 def test_the_true_parameters_lie_in_the_fits_confidence_region():
     truth = {"scale": 6, "background": 0.3, "gamma": 2, "bias": "equal", "bias.q1": [0.7, 0.3]}
     trials = catmodel.simulate("overlap", "gcm-mw", participants=25, fixed=truth)
-    best = catmodel.fit(trials, "gcm-mw", free=["gamma"], by="all").fits.iloc[0]
+    best = catmodel.fit(trials, "gcm-mw", free=["gamma"], by="all", evidence="bic").fits.iloc[0]
 
     def likelihood_ratio(fixed):
-        held = catmodel.fit(trials, "gcm-mw", fixed=fixed, by="all").fits.iloc[0]
+        held = catmodel.fit(trials, "gcm-mw", fixed=fixed, by="all", evidence="bic").fits.iloc[0]
         return 2 * (best["log_likelihood"] - held["log_likelihood"])
 
     limit = chi2.ppf(0.999, best["n_parameters"])
@@ -59,7 +59,7 @@ def test_the_true_parameters_lie_in_the_fits_confidence_region():
 
 def test_results_are_identical_for_any_number_of_processes(study, results):
     parallel = catmodel.fit(study, jobs=2)
-    for name in ["fits", "parameters", "predictions"]:
+    for name in ["fits", "parameters", "predictions", "evidence"]:
         pd.testing.assert_frame_equal(
             getattr(parallel, name), getattr(results, name), check_exact=True
         )
@@ -73,7 +73,9 @@ def test_with_a_sidecar_a_fit_is_the_same_alone_or_pooled(tmp_path_factory, tabl
     others = table.frame.assign(participant="other", trial=lambda it: 99 - it["trial"])
     catmodel.write_trials(table.with_frame(person), folder / "b.csv")
     catmodel.write_trials(table.with_frame(others), folder / "a.csv")
-    alone, pooled = (catmodel.fit(source, model) for source in (folder / "b.csv", folder))
+    alone, pooled = (
+        catmodel.fit(source, model, evidence="bic") for source in (folder / "b.csv", folder)
+    )
     for name in ["fits", "parameters", "predictions"]:
         own = [getattr(it, name).query("participant == 'p'") for it in (alone, pooled)]
         own = [it.drop(columns="fit", errors="ignore").reset_index(drop=True) for it in own]
@@ -167,7 +169,8 @@ def test_fitting_a_weight_for_each_of_many_attributes_gets_advice(caplog):
     shown = np.random.default_rng(0).random((6, 512))
     rows = pd.DataFrame(shown).add_prefix("attr_unit")
     rows = rows.assign(participant="p", trial=range(6), category=[0, 1] * 3, response=[0, 0, 1] * 2)
-    [advice] = catmodel.fit(rows, "gcm,gcm-sw").manifest["advice"]
+    advice, verdict = catmodel.fit(rows, "gcm,gcm-sw").manifest["advice"]
+    assert "So the models are compared by BIC" in verdict
     assert advice.startswith("gcm fits weights for each of 512 attributes")
     assert f"Warning: {advice}" in caplog.messages
     assert not catmodel.fit(rows, "gcm", fixed={"weights": "equal"}).manifest["advice"]

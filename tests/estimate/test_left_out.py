@@ -23,7 +23,7 @@ def chance_of_b(results, scheme):
 
 
 def test_new_people_are_predicted_from_their_condition_and_a_new_condition_from_the_rest(table):
-    results = catmodel.fit(table, "guess", leave_out=["condition", "participant"])
+    results = catmodel.fit(table, "guess", leave_out=["condition", "participant"], evidence="bic")
     of_condition = np.repeat([23, 65], 3)
     expected = (of_condition - COUNTS[:, 1]) / 60
     np.testing.assert_allclose(chance_of_b(results, "new participants"), expected, atol=1e-4)
@@ -37,7 +37,7 @@ def test_new_people_are_predicted_from_their_condition_and_a_new_condition_from_
 def test_someone_in_both_conditions_is_predicted_from_their_own_other_run():
     halves = {"x": COUNTS[:3], "y": COUNTS[3:]}
     table = [choosers(own, condition=name, problem=name) for name, own in halves.items()]
-    rows = catmodel.fit(table, "guess", leave_out="condition").held_out_predictions
+    rows = catmodel.fit(table, "guess", leave_out="condition", evidence="bic").held_out_predictions
     found = rows.query("problem == 'x' and response == 'B'").groupby("participant")["probability"]
     np.testing.assert_allclose(found.mean(), COUNTS[3:, 1] / 30, atol=1e-4)
 
@@ -48,7 +48,9 @@ def test_a_formula_predicts_new_people_from_their_covariates_and_never_from_thei
     people = pd.DataFrame({"participant": [f"p{at}" for at in doses], "dose": doses})
     options = {"vary": "bias ~ dose", "participants": people, "leave_out": "participant"}
     found = [
-        chance_of_b(catmodel.fit(choosers(own), "guess", **options), "new participants")
+        chance_of_b(
+            catmodel.fit(choosers(own), "guess", evidence="bic", **options), "new participants"
+        )
         for own in (counts, np.vstack([counts[:-1], [[20, 10]]]))
     ]
     assert found[0][0] < 0.3 and found[0][-1] > 0.7
@@ -57,7 +59,9 @@ def test_a_formula_predicts_new_people_from_their_covariates_and_never_from_thei
 
 
 def test_a_level_that_was_left_out_gets_the_value_of_the_rest(table):
-    split = catmodel.fit(table, "guess", by="all", per={"bias": "condition"}, leave_out="condition")
+    split = catmodel.fit(
+        table, "guess", by="all", per={"bias": "condition"}, leave_out="condition", evidence="bic"
+    )
     np.testing.assert_allclose(
         chance_of_b(split, "new condition"), np.repeat([65, 23], 3) / 90, 1e-3
     )

@@ -26,8 +26,10 @@ def table(study):
 
 
 def test_splitting_everything_by_run_gives_the_separate_fits_and_their_bic(table):
-    apart = catmodel.fit(table, MODEL)
-    split = catmodel.fit(table, MODEL, by="all", per={"scale,background,bias": "run"})
+    apart = catmodel.fit(table, MODEL, evidence="bic")
+    split = catmodel.fit(
+        table, MODEL, by="all", per={"scale,background,bias": "run"}, evidence="bic"
+    )
     assert list(split.fits["n_parameters"]) == [20]
     pd.testing.assert_frame_equal(split.scores, apart.scores, atol=1e-3)
     assert split.fits["bic"].item() == pytest.approx(apart.fits["bic"].sum())
@@ -70,7 +72,7 @@ def test_a_column_within_runs_scores_each_level_at_its_own_values(table):
 )
 def test_a_split_never_fits_worse_and_its_runs_add_up(table, per):
     entries = [{"model": MODEL}, {"model": MODEL, "label": "split", "per": per}]
-    results = catmodel.fit(table, plan={"by": "all", "models": entries})
+    results = catmodel.fit(table, plan={"by": "all", "models": entries}, evidence="bic")
     shared, split = results.fits["log_likelihood"]
     assert split >= shared - 1e-6
     sums = ["n_parameters", "log_likelihood", "aic", "bic"]
@@ -94,7 +96,7 @@ def test_people_who_share_a_fit_are_not_taken_to_be_alike():
     table = choosers([[50, 50], [45, 55], [55, 45]] * 2 + [[50, 50], [1, 299]])
     table["group"] = np.where(table["participant"] < "p4", "a", "b")
     entries = [{"model": "guess"}, {"model": "guess", "label": "split", "per": {"bias": "group"}}]
-    results = catmodel.fit(table, plan={"by": "all", "models": entries})
+    results = catmodel.fit(table, plan={"by": "all", "models": entries}, evidence="bic")
     assert np.diff(results.fits["log_likelihood"]).item() > 20
     assert results.level_differences["difference"].item() == pytest.approx(np.log(449 / 151), 1e-4)
     assert results.level_differences["p"].item() > 0.2
@@ -116,7 +118,7 @@ def test_the_other_checks_work_on_a_split_fit_of_a_model_without_gradients():
 
 
 def test_fits_split_between_runs_can_be_played_again(table):
-    results = catmodel.fit(table, MODEL, by="all", per={"scale": "participant"})
+    results = catmodel.fit(table, MODEL, by="all", per={"scale": "participant"}, evidence="bic")
     again = catmodel.predict(table, results)
     np.testing.assert_allclose(again["probability"], results.predictions["probability"])
     within = catmodel.fit(table, MODEL, per={"scale": "half"})

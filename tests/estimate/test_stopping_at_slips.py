@@ -21,7 +21,7 @@ BY_AGE = {"per": {"scale": "age"}, "by": "all"}
 
 
 def fit(table, **options):
-    return catmodel.fit(table, "gcm-nw", jobs=1, **options)
+    return catmodel.fit(table, "gcm-nw", jobs=1, evidence="bic", **options)
 
 
 def case(name):

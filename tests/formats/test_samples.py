@@ -88,6 +88,8 @@ def test_results_with_every_inference_open_whole_and_give_a_report():
     again = catmodel.fit(stored.trials, plan=stored.manifest["plan"])
     for name in INFERENCE_TABLES:
         old, new = getattr(stored, name), getattr(again, name)
+        if name == "predictive_checks":  # that check is newer than the sample
+            new = new.query("check != 'stage of learning'").reset_index(drop=True)
         assert len(old) == len(pd.read_csv(f"inference/{name}.csv")) > 0
         texts = old.select_dtypes(exclude=["float", "bool"]).drop(columns="note", errors="ignore")
         pd.testing.assert_frame_equal(new[texts.columns], texts, check_dtype=PANDAS_3)

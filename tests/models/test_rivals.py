@@ -226,6 +226,13 @@ def test_a_value_goes_to_the_models_that_have_it(study):
     assert "Unknown parameter" in refusal(catmodel.fit, one, "gcm-sw,rule", fixed={"focus": 4})
 
 
+def test_every_rival_has_evidence():
+    short = catmodel.simulate("five-four", "gcm-nw", participants=1).frame.head(5)
+    evidence = catmodel.fit(short, RIVALS, jobs=1).evidence
+    assert list(evidence["model"]) == list(RIVALS)
+    assert evidence["log_evidence"].between(-10, 0).all() and evidence["error"].max() < 0.2
+
+
 def test_every_rival_is_simulated_fitted_and_reported(tmp_path):
     learners = [
         catmodel.simulate("five-four", it, participants=1).frame.assign(participant=it)
@@ -233,10 +240,9 @@ def test_every_rival_is_simulated_fitted_and_reported(tmp_path):
     ]
     for name, own in zip(RIVALS[2:], learners[2:], strict=True):
         assert catmodel.fit(own, name, evidence="bic").fits["log_likelihood"].notna().all()
-    results = catmodel.fit(learners[:2], RIVALS)
+    results = catmodel.fit(learners[:2], RIVALS, evidence="bic")
     catmodel.save_results(results, tmp_path / "results")
     assert results.fits["log_likelihood"].notna().all()
-    assert np.isfinite(results.evidence[["log_evidence", "error"]]).all(axis=None)
     page = (tmp_path / "results/report.html").read_text("utf-8")
     assert all(f"{name} is " in page for name in RIVALS)
     assert ("Attribute weights of alcove" in page, "Attribute weights of guess" in page) == (

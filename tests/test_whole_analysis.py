@@ -60,7 +60,7 @@ def test_a_study_is_fitted_compared_and_saved_with_its_report(trials, tmp_path):
 def test_a_compiled_subclass_can_call_its_parent(trials):
     one = trials.with_frame(trials.frame.query("participant == 'sim-001'"))
     fixed = {"attention_rate": 0}
-    doubled = catmodel.fit(one, Doubled, fixed=fixed, jobs=1)
+    doubled = catmodel.fit(one, Doubled, fixed=fixed, jobs=1, evidence="bic")
     estimates = doubled.parameters.set_index("parameter")["estimate"]
     same = {name: estimates[name] for name in ("scale", "decision")}
     same["learning_rate"] = 2 * estimates["learning_rate"]

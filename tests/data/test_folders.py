@@ -44,7 +44,8 @@ def test_only_the_tables_of_a_mixed_folder_are_fitted(in_tmp):
 
     done = command_in_process("fit", "data", "--no-report", "--out", "again")
 
-    assert "Passed over, as not trial tables: empty.csv, evidence.csv, evidence_" in done.stderr
+    assert "Passed over, as not trial tables: empty.csv, evidence.csv" in done.stderr
+    assert "exclusions.csv, fits.csv" in done.stderr
     results = catmodel.load_results("again")
     assert [it["name"] for it in results.manifest["inputs"]] == ["a.csv", "b.xlsx", "c.txt"]
     assert results.fits.equals(catmodel.load_results("data/results").fits)

@@ -190,7 +190,10 @@ def test_own_files_give_the_same_fit_after_a_spreadsheet_saved_them(spreadsheet,
     for name in ("study", "007"):
         shutil.copy(f"{name}.json", "saved")
         saved = catmodel.read_trials(f"saved/{name}.{suffix}")
-        pd.testing.assert_frame_equal(catmodel.fit(saved).fits, catmodel.fit(f"{name}.csv").fits)
+        pd.testing.assert_frame_equal(
+            catmodel.fit(saved, evidence="bic").fits,
+            catmodel.fit(f"{name}.csv", evidence="bic").fits,
+        )
 
 
 def test_no_name_in_any_result_runs_as_a_formula(spreadsheet):

@@ -51,7 +51,9 @@ def first_option(table, model, **fixed):
 
 def test_a_value_for_each_attribute_is_set_fitted_and_given_intervals():
     trials = catmodel.simulate(ROWS, Linear, fixed={"slope": "5,-2"})
-    found = catmodel.fit(trials, Linear, intervals=True).parameters.query("parameter == 'slope'")
+    found = catmodel.fit(trials, Linear, intervals=True, evidence="bic").parameters.query(
+        "parameter == 'slope'"
+    )
     assert list(found["attribute"]) == ["x", "y"]
     assert list(found["estimate"]) == pytest.approx([5, -2], abs=0.6)
     assert ((found["low"] < found["estimate"]) & (found["estimate"] < found["high"])).all()
@@ -67,7 +69,7 @@ def test_the_engine_applies_the_bias_and_then_the_lapse():
 
 def test_a_periodic_parameter_is_found_across_its_seam():
     trials = catmodel.simulate(ROWS, Bound, fixed={"angle": 359.9})
-    [found] = catmodel.fit(trials, Bound, intervals=True).parameters.itertuples()
+    [found] = catmodel.fit(trials, Bound, intervals=True, evidence="bic").parameters.itertuples()
     assert min(found.estimate, 360 - found.estimate) < 6
     assert found.note == ""
     assert found.low < found.estimate < found.high < found.low + 20
@@ -77,11 +79,13 @@ def test_a_periodic_parameter_is_found_across_its_seam():
 def test_a_flag_or_a_plan_moves_any_bound(study, in_tmp):
     one = study.with_frame(study.frame.query("participant == 'sim-001'"))
     plan = write("p.toml", '[[models]]\nmodel = "gcm-mw"\nbounds = { scale = [0.1, 2] }')
-    results = catmodel.fit(one, "rule", plan=plan, bounds={"scale": "1..50", "bias": "-0.01..0.01"})
+    results = catmodel.fit(
+        one, "rule", plan=plan, bounds={"scale": "1..50", "bias": "-0.01..0.01"}, evidence="bic"
+    )
     found = results.parameters.query("model == 'gcm-mw'").groupby("parameter")["estimate"].max()
     assert (found["scale"], found["bias"]) == (2, pytest.approx(0.5025, abs=1e-4))
     assert results.manifest["models"]["gcm-mw"]["bounds"]["scale"] == "0.1 to 2"
-    again = catmodel.fit(one, plan=results.manifest["plan"])
+    again = catmodel.fit(one, plan=results.manifest["plan"], evidence="bic")
     pd.testing.assert_frame_equal(again.parameters, results.parameters)
 
 
@@ -159,7 +163,9 @@ def test_a_false_declaration_about_responses_is_caught_and_none_is_inherited(stu
             return softmax(1.0 * (np.arange(trial.n_options) == self.last))
 
     one = study.with_frame(study.frame.query("participant == 'sim-001' and trial < 20"))
-    assert catmodel.fit(one, Repeater).manifest["learn_from_responses"] == ["Repeater"]
+    assert catmodel.fit(one, Repeater, evidence="bic").manifest["learn_from_responses"] == [
+        "Repeater"
+    ]
     Repeater.learns_from_responses = False
     assert "says that it does not" in refusal(catmodel.check_model, Repeater)
 

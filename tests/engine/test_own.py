@@ -45,7 +45,7 @@ class Repeater(Model):
 
 def test_the_compiled_example_recovers_its_rate():
     trials = catmodel.simulate("overlap", saved(), participants=4, fixed={"rate": 0.2})
-    results = catmodel.fit(trials, [saved(text=EXAMPLE), "guess"], by="all", jobs=1)
+    results = catmodel.fit(trials, [saved(text=EXAMPLE), "guess"], by="all", jobs=1, evidence="bic")
     assert results.parameters.query("parameter == 'rate'")["estimate"].item() == pytest.approx(
         0.2, rel=0.25
     )
@@ -55,7 +55,7 @@ def test_the_compiled_example_recovers_its_rate():
 
 def test_a_class_that_learns_from_its_own_responses_with_a_negative_parameter():
     trials = catmodel.simulate("overlap", Repeater, participants=3, fixed={"stay": -1.5})
-    results = catmodel.fit(trials, Repeater, by="all")
+    results = catmodel.fit(trials, Repeater, by="all", evidence="bic")
     assert set(trials.frame["simulated"]) == {"Repeater"}
     assert results.manifest["plan"]["models"][0]["model"] == "test_own.py:Repeater"
     assert list(results.parameters["estimate"]) == pytest.approx([-1.5, 1], abs=0.4)
@@ -159,8 +159,12 @@ def test_a_class_in_natural_style_compiles_to_the_same_fit_from_a_plan(in_tmp):
     trials = catmodel.simulate(
         "five-four", "guess", participants=1, fixed={"bias": [0.1, 0.9]}
     ).frame
-    catmodel.fit(trials, "guess,gcm-nw", jobs=2)  # these workers have never seen the folder
-    compiled, plain = catmodel.fit(trials.head(60), plan=plan, jobs=2).fits["log_likelihood"]
+    catmodel.fit(
+        trials, "guess,gcm-nw", jobs=2, evidence="bic"
+    )  # these workers have never seen the folder
+    compiled, plain = catmodel.fit(trials.head(60), plan=plan, jobs=2, evidence="bic").fits[
+        "log_likelihood"
+    ]
     assert compiled == pytest.approx(plain)
     assert plain > 60 * np.log(0.5)
 

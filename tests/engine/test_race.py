@@ -168,9 +168,9 @@ def test_a_model_cannot_have_a_response_of_its_own():
 def test_a_stored_plan_may_call_the_setting_catmodel_response():
     trials = table(response=["A", "B"], rt=[0.8, 1.0])
     plan = {"models": [{"model": "guess", "set": {"catmodel_response": "race"}}]}
-    stored = catmodel.fit(trials, plan=plan, jobs=1)
+    stored = catmodel.fit(trials, plan=plan, jobs=1, evidence="bic")
     pd.testing.assert_frame_equal(
-        stored.fits, catmodel.fit(trials, "guess", fixed=RACE, jobs=1).fits
+        stored.fits, catmodel.fit(trials, "guess", fixed=RACE, jobs=1, evidence="bic").fits
     )
 
 

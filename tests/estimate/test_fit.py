@@ -196,7 +196,8 @@ def test_progress_counts_the_fits(study):
 @pytest.mark.parametrize("plan", [{}, {"exclude": [{"reason": "first", "trials": 1}]}])
 def test_progress_rises_steadily_through_the_evidence_and_is_full_only_at_the_end(study, plan):
     calls = []
-    catmodel.fit(study, "gcm-nw,gcm", plan=plan, progress=lambda *counts: calls.append(counts))
+    short = study.frame.query("trial <= 12 and question == 'q1'")
+    catmodel.fit(short, "gcm-nw,gcm", plan=plan, progress=lambda *counts: calls.append(counts))
     done, totals = np.transpose(calls)
     assert set(totals) == {done[-1]}
     assert set(np.diff(done[:-1])) <= {0, 1}

@@ -37,7 +37,7 @@ def test_the_estimate_is_the_mode_and_its_interval_profiles_the_posterior(one):
 def test_priors_keep_alcove_off_its_bounds(study):
     plan = {"models": [{"model": "alcove"}, {"model": "alcove", "label": "mode", "priors": True}]}
     short = study.with_frame(study.frame.query("trial <= 12 and participant <= 'sim-002'"))
-    results = catmodel.fit(short, plan=plan)
+    results = catmodel.fit(short, plan=plan, evidence="bic")
     on_a_bound = results.parameters.query("note == 'on a bound'")
     assert set(on_a_bound["model"]) == {"alcove"}
     fitted = results.fits.groupby("model")["log_likelihood"].sum()
@@ -77,8 +77,8 @@ def test_planning_takes_priors_and_records_them(one, in_tmp):
 
 def test_the_command_says_what_evidence_holds_and_its_plan_repeats_the_fit(one, in_tmp):
     catmodel.write_trials(one, "one.csv")
-    done = command_in_process("fit", "one.csv", "--priors", "--no-report")
-    assert "add --cross-validate" in " ".join(done.stdout.split())
+    done = command_in_process("fit", "one.csv", "--priors", "--evidence=bic", "--no-report")
+    assert "With priors, BIC is only a rough guide" in " ".join(done.stdout.split())
     saved = catmodel.load_results("results")
     again = catmodel.fit(one, plan=saved.manifest["plan"])
     np.testing.assert_allclose(again.parameters["estimate"], saved.parameters["estimate"])

@@ -49,12 +49,15 @@ def test_the_rock_studies_have_their_counts_and_fit(exports):
     first = catmodel.read_trials("pavlovia.csv").frame.filter(like="attr_").head(1)
     assert first.values.tolist() == basalt.values.tolist()
 
-    results = catmodel.fit(".", jobs=1)
+    results = catmodel.fit(".", jobs=1, evidence="bic")
 
     assert list(results.fits["status"]) == ["ok"] * 18
     assert results.predictions["option"].nunique() == 8
     assert results.predictions.filter(like="weight_").shape[1] == 8
-    assert "gcm-sw kept its weights equal" in Reported(catmodel.fit("pavlovia.csv", "gcm-sw")).html
+    assert (
+        "gcm-sw kept its weights equal"
+        in Reported(catmodel.fit("pavlovia.csv", "gcm-sw", evidence="bic")).html
+    )
 
 
 def test_random_feedback_is_kept_apart_from_the_truth(shared_data):

@@ -44,7 +44,7 @@ def test_priors_keep_alcove_off_its_bounds(study):
     assert fitted["alcove"] > fitted["mode"]
     text = Reported(results).text("Methods")
     assert "fitting scales (mode) or else by maximum likelihood" in text
-    assert "The priors were scale (median 4, SD 1.39 for its log)" in text
+    assert "The priors were scale (median 4, SD 1 for its log)" in text
 
 
 def test_each_fold_is_fitted_under_the_priors(one):

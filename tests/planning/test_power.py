@@ -26,7 +26,9 @@ def test_power_grows_with_people_and_trials(planned):
 
 
 def test_the_plan_is_the_first_size_that_the_table_calls_enough(planned):
-    shown = planned.power.assign(power=[0.5, 0.9, 0.7996, *[0.9] * 4, 0.7, *[0.9] * 4])
+    shown = planned.power.assign(
+        power=[0.5, 0.9, 0.7996, *[0.9] * 4, 0.7, *[0.9] * 4], low=0, high=1
+    )
     table = Reported(replace(planned, power=shown)).tables["power-table"]
     assert list(table.drop_duplicates(["trials", "participants"])["enough"] == "yes") == [
         *[False, True, True],

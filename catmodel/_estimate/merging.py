@@ -230,6 +230,8 @@ def _merged_table(parts: Sequence[Results], table: ResultTable) -> Pieces:
         return InPieces(_interleaved, [table_or_pieces(part, table.name) for part in parts], groups)
     if not len(rows := _stacked(_renumbered(parts, table.name))):
         return rows
+    if "block" in rows:  # as the evidence has, whose rows go by fit within a run
+        rows = _in_order(rows, rows["block"].to_numpy())
     ranks = rows["fit"].to_numpy() if table.order == "fit" else _group_numbers(rows, groups)
     return _in_order(rows, ranks)
 

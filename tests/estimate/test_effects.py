@@ -38,7 +38,8 @@ def test_a_slope_agrees_with_quadrature(by_age):
 
     def cost(vector):
         means, spread = vector[0] + vector[1] * scores[:, None], np.exp(vector[2])
-        prior = -(vector[:2] @ vector[:2]) / OF_LOG_ODDS**2 + spread_prior(vector[2], 24)
+        prior = norm.logpdf(vector[:2], 0, [OF_LOG_ODDS, 2 * OF_LOG_ODDS]).sum()
+        prior += spread_prior(vector[2], 24)
         return -np.log((likelihoods * norm.pdf(x, means, spread)).sum(axis=1)).sum() - prior
 
     best = minimize(cost, [0, 0, 0], method="Nelder-Mead", tol=1e-8).x

@@ -27,6 +27,7 @@ from ._estimate.fit import fit as fit
 from ._estimate.log_likelihood import LogLikelihood as LogLikelihood
 from ._estimate.log_likelihood import likelihood as likelihood
 from ._estimate.merging import merge_results as merge_results
+from ._estimate.signals import signals as signals
 from ._estimate.simulating import predict as predict
 from ._estimate.simulating import simulate as simulate
 from ._experiment.designs.loading import new_design as new_design

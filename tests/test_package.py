@@ -139,6 +139,7 @@ def test_released_functions_keep_their_arguments():
         "screen windowed day monitor markers hooks",
         "open_session": "design participant * data_dir day slot condition seed resume columns",
         "save_results": "results folder * report overwrite",
+        "signals": "results models *",
         "simulate": "design_or_table model * participants seed fixed condition fitted",
         "write_report": "folder *",
         "write_trials": "table path * overwrite",

@@ -258,14 +258,43 @@ def report(
     terminal.say(f"Wrote {catmodel.write_report(folder)}")
 
 
+@commands.command()
+def signals(
+    results: Annotated[Path, Argument(help="A folder written by fit.")],
+    out: options.OutFile,
+    models: Annotated[
+        list[str] | None,
+        Option(metavar="M1,M2", help="By default all. FILE.py:CLASS says where your own model is."),
+    ] = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write each fitted model's trial-by-trial values, as regressors for gaze, EEG or fMRI."""
+    from catmodel._data.reading import write_with_sidecar
+    from catmodel._data.table import sidecar_path
+    from catmodel._estimate.signals import signals_with_sidecar
+
+    table, sidecar = signals_with_sidecar(results, models)
+    write_with_sidecar(table, sidecar, out, overwrite=overwrite)
+    _say_if_simulated(sidecar["simulated"])
+    terminal.say(
+        f"Wrote the signals of {listing(table['model'].unique())} to {out}, at the estimates in "
+        f"parameters.csv.\n{sidecar_path(out)} says which are from before the feedback, and which "
+        "from after."
+    )
+
+
+def _say_if_simulated(models: list[str]) -> None:
+    if models:
+        terminal.say(
+            f"The data are simulated: responses came from {listing(models)}, not from people."
+        )
+
+
 def _conclude(results: "Results", written: Path) -> None:
     from catmodel._report.findings import failures
 
     terminal.warn(failures(results))
-    if simulated := results.manifest.simulated:
-        terminal.say(
-            f"The data are simulated: responses came from {listing(simulated)}, not from people."
-        )
+    _say_if_simulated(results.manifest.simulated)
     comparison = catmodel.compare(results)
     terminal.warn(comparison.warnings)
     terminal.say("\n".join(comparison.conclusion))

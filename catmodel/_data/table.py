@@ -33,6 +33,7 @@ from catmodel._io.grids import SPACE
 FORMAT_VERSION = 3
 TRIALS_FORMAT: Final = "catmodel-trials"
 PREDICTIONS_FORMAT = "catmodel-predictions"
+SIGNALS_FORMAT = "catmodel-signals"
 RESULTS_FORMAT = "catmodel-results"
 
 # Under a sidecar's origin: the slips that the table had when it was written, the ends of ranges
@@ -145,8 +146,9 @@ def read_sidecar(table_path: Path) -> Sidecar:
     if not path.exists():
         return Sidecar()
     content = read_json(newest_version(path))
-    if content.get("format") == PREDICTIONS_FORMAT:
-        raise InputError(f"{table_path} holds predictions, not trials. Give the trial table.")
+    if content.get("format") in (PREDICTIONS_FORMAT, SIGNALS_FORMAT):
+        held = content["format"].removeprefix("catmodel-")
+        raise InputError(f"{table_path} holds {held}, not trials. Give the trial table.")
     check_version(content, FORMAT_VERSION, path)
     return validate(Sidecar, content, path)
 
@@ -157,7 +159,7 @@ def is_sidecar(path: Path) -> bool:
     except InputError:
         return False
     if "format" in content:
-        return content["format"] in (TRIALS_FORMAT, PREDICTIONS_FORMAT)
+        return content["format"] in (TRIALS_FORMAT, PREDICTIONS_FORMAT, SIGNALS_FORMAT)
     return content.keys() <= Sidecar.model_fields.keys()  # as one that was written by hand
 
 

@@ -33,7 +33,18 @@ _Choices = Mapping[object, type[Model] | None]
 _Chosen = tuple[tuple[str, int | str], ...]
 # They would give the answer away.
 _HIDDEN_COLUMNS = ("category", "response")
-_SIGNAL_KINDS = ("question", "option", "attribute")
+AFTER_FEEDBACK = " after feedback"
+_SIGNAL_KINDS = [
+    per + when for per in ("question", "option", "attribute") for when in ("", AFTER_FEEDBACK)
+]
+# Those that every model has, since they follow from its probabilities.
+COMMON_SIGNALS = {
+    "surprise": "Minus the natural log of the probability of what the feedback said",
+    "entropy": "The entropy of the options' probabilities, in nats",
+    "prediction_error": "1 minus the probability of what the feedback said",
+    "response_probability": "The probability of the response that was given",
+    "reward_prediction_error": "1 if told right, or 0 if told wrong, minus response_probability",
+}
 _WHOLE_NUMBER = re.compile(r"[1-9][0-9]{0,17}")
 _PACKAGE = Path(__file__).parents[1]
 
@@ -139,11 +150,15 @@ def _faults_in(declared: type[Model]) -> Iterator[str]:
     if not _maps_names_to(declared.optional_parameters, _is_model):
         yield 'Write optional_parameters like {"salience": Salience}, with Models.'
     if not _maps_names_to(declared.signals, lambda kind: kind in _SIGNAL_KINDS):
-        yield 'Write signals like {"novelty": "question"}, with question, option or attribute.'
+        yield (
+            'Write signals like {"novelty": "question", "error": "option after feedback"}, with '
+            "question, option or attribute."
+        )
+    columns = (*PREDICTION_HEADER, *KNOWN, *COMMON_SIGNALS)
     for name in declared.signals:
         if not callable(getattr(declared, name, None)):
             yield f"signals names {name}, so write {name}(self, trial)."
-        if name in (*PREDICTION_HEADER, *KNOWN) or f"{name}_" in (WEIGHT_PREFIX, ATTRIBUTE_PREFIX):
+        if name in columns or f"{name}_".startswith((WEIGHT_PREFIX, ATTRIBUTE_PREFIX)):
             yield f"The signal {name} would take the name of one of catmodel's columns. Rename it."
 
 

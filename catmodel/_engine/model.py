@@ -82,9 +82,10 @@ class Model:
         stochastic_runs: For a model that draws from the NumPy generator `self.random`, how many
             seeded runs its probabilities are averaged over.
         compiled: Whether to compile the methods with numba.
-        signals: Further outputs, for the table of `catmodel.predict`. Each names a method like
+        signals: Further outputs, for the table of `catmodel.signals`. Each names a method like
             `attribute_weights`, and says whether that gives one number for the "question", or one
-            for each "option" or "attribute".
+            for each "option" or "attribute". It is called just after `predict` or, if written
+            like "question after feedback", just after `learn` or `rule_out`.
         extensions: Further settings, as `{setting: {choice: class or None}}`. The chosen class is
             laid over the model, and the choice `int` stands for any whole number from 1. It is
             not inherited.

@@ -15,10 +15,9 @@ import numpy as np
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import NONE, Run
 from catmodel._engine.compiling import builds
-from catmodel._engine.definition import Definition, blamed_on
+from catmodel._engine.definition import AFTER_FEEDBACK, Definition, blamed_on
 from catmodel._engine.model import Model
 from catmodel._engine.parameters import Bias, Lapse
-from catmodel._engine.prepared import option_cells
 from catmodel._engine.trial_loop import (
     SUMMED_SIMILARITIES,
     WEIGHTS,
@@ -337,19 +336,30 @@ class Player:
         return diverged
 
 
-def signal_columns(variant: Variant, run: Run, values: Floats) -> dict[str, Floats]:
-    """Give the signals that the model declares, as further columns for its table of predictions."""
-    outputs = tuple(Output(*signal) for signal in variant.model.model_class.signals.items())
-    if not outputs:
-        return {}
+def declared_signals(model_class: type[Model]) -> tuple[Output, ...]:
+    return tuple(
+        Output(name, kind.removesuffix(AFTER_FEEDBACK), kind.endswith(AFTER_FEEDBACK))
+        for name, kind in model_class.signals.items()
+    )
+
+
+def played_signals(
+    variant: Variant, run: Run, values: Floats, outputs: tuple[Output, ...]
+) -> dict[Output, Floats]:
+    """Give each by row, option and attribute. Without feedback, one from after it is NaN."""
     with blamed_on(variant.model.source):
         signals = Player(variant, run, outputs).at(values).further
-    columns: dict[str, Floats] = {}
-    for (name, per), array in signals.items():
-        is_by_attribute = per == "attribute" and run.has_attributes
-        headers = [f"{name}_{each}" for each in run.attributes] if is_by_attribute else [name]
-        columns.update(zip(headers, array[option_cells(run)].T, strict=True))
-    return columns
+    for output, array in signals.items():
+        if output.is_after_feedback:
+            array[~run.feedback] = np.nan
+    return signals
+
+
+def signal_headers(output: Output, run: Run) -> list[str]:
+    """There is one for each entry along the signal's last axis."""
+    if output.per == "attribute" and run.has_attributes:
+        return [f"{output.name}_{attribute}" for attribute in run.attributes]
+    return [output.name]
 
 
 def sums_similarities(model_class: type[Model]) -> bool:

@@ -7,11 +7,11 @@ from enum import IntEnum, auto
 import numpy as np
 import pandas as pd
 
-from catmodel import _limits
+from catmodel import _limits, models
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import FALSE_VERDICT, NONE, Run
-from catmodel._engine.playing import signal_columns
-from catmodel._engine.prepared import prediction_frame
+from catmodel._engine.playing import declared_signals, played_signals, signal_headers
+from catmodel._engine.prepared import option_cells, prediction_frame
 from catmodel._engine.variant import Variant
 from catmodel._errors import InputError
 
@@ -71,13 +71,22 @@ def seeded_answerer(
 def predictions_with_signals(
     variant: Variant, played: Sequence[tuple[Run, Floats]]
 ) -> pd.DataFrame:
-    """Give the table of predictions for these runs at their values, and the model's signals."""
+    """Give the table of predictions for these runs at their values, and a user's own signals."""
     predicted = [
         (run, variant.label, variant.prepare(run).predict(values)) for run, values in played
     ]
-    signals = [signal_columns(variant, run, values) for run, values in played]
-    columns = {name: np.concatenate([each[name] for each in signals]) for name in signals[0]}
-    return prediction_frame(predicted).assign(**columns)
+    table, model_class = prediction_frame(predicted), variant.model.model_class
+    outputs = tuple(
+        output
+        for output in declared_signals(model_class)
+        if not getattr(model_class, output.name).__module__.startswith(f"{models.__name__}.")
+    )
+    signals = [played_signals(variant, *pair, outputs) for pair in played if outputs]
+    for output in outputs:
+        pairs = zip(played, signals, strict=True)
+        cells = np.concatenate([of_run[output][option_cells(run)] for (run, _), of_run in pairs])
+        table[signal_headers(output, played[0][0])] = cells
+    return table
 
 
 def option_names(run: Run, kept: Flags, responses: Integers) -> list[str]:

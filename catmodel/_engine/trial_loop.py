@@ -18,6 +18,7 @@ class Output(NamedTuple):
 
     name: str
     per: str  # it has one number per "question", "option" or "attribute"
+    is_after_feedback: bool = False
 
 
 WEIGHTS = Output("attribute_weights", "attribute")
@@ -104,7 +105,7 @@ def play(
             raise InputError("predict must give one probability for each of trial.n_options.")
         for option in range(trial.n_options):
             probabilities[row, option] = predicted[option]
-        record_outputs(model, trial, row, outputs)
+        record_outputs(model, trial, row, outputs, False)
         if len(draws) and draws[row] >= 0:
             rule, total, passed = choice_rule[trial.question], 0.0, 0.0
             for option in range(trial.n_options):
@@ -119,9 +120,14 @@ def play(
                 trial = trial_at(task, rows, asked)
                 if responses[asked] != NONE:
                     model.after_response(trial, responses[asked])
-                if rows.taught[asked] != NONE:
+                has_label = rows.taught[asked] != NONE
+                if has_label:
                     model.learn(trial, rows.taught[asked], responses[asked])
-                give_verdict(model, trial, rows.open_verdicts, asked, responses[asked])
+                has_verdict = give_verdict(
+                    model, trial, rows.open_verdicts, asked, responses[asked]
+                )
+                if has_label or has_verdict:
+                    record_outputs(model, trial, asked, outputs, True)
             model.after_trial()
             first = row + 1
             drop_newer_arrays()
@@ -136,16 +142,18 @@ def store(given: Any, into: Floats, row: int, n_options: int) -> None:
 
 def give_verdict(
     model: Any, trial: Trial, verdicts: Integers | None, row: int, response: int
-) -> None:
+) -> bool:
+    """Say whether there was one."""
     if verdicts is None:  # numba then compiles none of the rest
-        return
+        return False
     if verdicts[row, 0] == LABEL or response == NONE:
-        return
+        return False
     is_right = (response == verdicts[row, 1]) != (verdicts[row, 0] == FALSE_VERDICT)
     if is_right or trial.n_options == 2:  # in one call, since each is compiled in full
         model.learn(trial, response if is_right else 1 - response, response)
     else:
         model.rule_out(trial, response)
+    return True
 
 
 def trial_at(task: Task, rows: Rows, row: int) -> Trial:
@@ -166,9 +174,11 @@ def trial_at(task: Task, rows: Rows, row: int) -> Trial:
 # is given; one that is compiled without doing so is spared them.
 
 
-def record_outputs(model: Any, trial: Trial, row: int, outputs: Mapping[Output, Floats]) -> None:
-    for (name, per), into in outputs.items():
-        if not len(into):
+def record_outputs(
+    model: Any, trial: Trial, row: int, outputs: Mapping[Output, Floats], has_learned: bool
+) -> None:
+    for (name, per, is_after_feedback), into in outputs.items():
+        if not len(into) or is_after_feedback != has_learned:
             continue
         given, width = np.asarray(getattr(model, name)(trial)), into.shape[2]
         if per == "question" and given.ndim:

@@ -58,6 +58,7 @@ def fitted_variants(
     models: ModelName | Sequence[ModelName] | None,
     *,
     may_be_split: bool = False,
+    may_have_changed: bool = False,
     evidence: str | None = None,
 ) -> tuple[Plan, list[Variant]]:
     """`models` picks among the labels. A class, or FILE.py:CLASS, also says where a model is."""
@@ -85,7 +86,7 @@ def fitted_variants(
                 "fit, and so no one set of values to play. Choose another model, or fit it without "
                 "--per and --vary. Its own predictions are in predictions.csv."
             )
-        fitted_as = manifest.models[variant.label].sha256
+        fitted_as = None if may_have_changed else manifest.models[variant.label].sha256
         if variant.model.file and fitted_as and variant.model.sha256 != fitted_as:
             raise InputError(
                 f"{variant.model.source} has changed since it was fitted. Fit it again."

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from catmodel import Bias, Lapse, Model, Parameter, Shares, Task, Trial
 from catmodel.equations import (
     delta_rule,
+    dot,
     exemplar_similarities,
     gap,
     humble_error,
@@ -78,6 +79,11 @@ class ALCOVE(Model):
     }
     # Laid over this class if salience is set or freed. Kruschke's attention starts equal.
     optional_parameters = {"salience": Salience}
+    signals = {
+        "familiarity": "question",
+        "raw_attention": "attribute",
+        "network_error": "question after feedback",
+    }
     learns_from_responses = False
     compiled = True
 
@@ -157,3 +163,19 @@ class ALCOVE(Model):
 
     def attribute_weights(self, trial: Trial) -> ArrayLike:
         return self.alpha[trial.question * self.per_question]
+
+    def familiarity(self, trial: Trial) -> float:
+        """The summed activation of the hidden nodes."""
+        total = 0.0
+        for j in range(self.n_nodes):
+            total += self.activity[trial.question, j]
+        return total
+
+    def raw_attention(self, trial: Trial) -> ArrayLike:
+        """The attention strength, which need not sum to 1 over the attributes."""
+        return self.attribute_weights(trial)
+
+    def network_error(self, trial: Trial) -> float:
+        """Half the summed squared error of the outputs, which learning descends."""
+        errors = self.errors[: trial.n_options]
+        return dot(errors, errors) / 2

@@ -38,6 +38,7 @@ class Bound1D(Model):
         ),
         "lapse": Lapse(),
     }
+    signals = {"bound_distance": "question"}
     attribute_kinds = ("numeric", "boolean")
     one_binary_question = compiled = True
     learns_from_responses = many_peaks = False
@@ -58,3 +59,7 @@ class Bound1D(Model):
 
     def attribute_weights(self, trial: Trial) -> ArrayLike:
         return self.attention
+
+    def bound_distance(self, trial: Trial) -> float:
+        """How far the stimulus is from the bound, where each attribute's range is 1."""
+        return float(abs(self.x[trial.stimulus_index, self.used] - self.criterion))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from catmodel import Lapse, Model, Parameter, Task, Trial
-from catmodel.equations import normal_cdf
+from catmodel.equations import dot, normal_cdf
 
 ANY_NUMBER = (-1e6, 1e6)
 
@@ -40,6 +40,7 @@ class BoundLinear(Model):
         ),
         "lapse": Lapse(),
     }
+    signals = {"bound_distance": "question"}
     attribute_kinds = ("numeric", "boolean")
     one_binary_question = compiled = True
     learns_from_responses = many_peaks = False
@@ -52,14 +53,23 @@ class BoundLinear(Model):
         for a in range(len(self.sizes)):
             self.sizes[a] = abs(self.coefficient[a])
 
-    def predict(self, trial: Trial) -> ArrayLike:
-        """P(second option) = Φ(h), where h weighs the first attribute against the others."""
+    def discriminant(self, trial: Trial) -> float:
+        """h, which weighs the first attribute against the others."""
         x = self.x[trial.stimulus_index]
         h = self.intercept + self.coefficient[0] * x[0]
         for a in range(1, len(x)):
             h -= self.coefficient[a] * x[a]
+        return float(h)
+
+    def predict(self, trial: Trial) -> ArrayLike:
+        """P(second option) = Φ(h)."""
+        h = self.discriminant(trial)
         self.chances[0], self.chances[1] = normal_cdf(-h), normal_cdf(h)
         return self.chances
 
     def attribute_weights(self, trial: Trial) -> ArrayLike:
         return self.sizes
+
+    def bound_distance(self, trial: Trial) -> float:
+        """How far the stimulus is from the bound, where each attribute's range is 1."""
+        return float(abs(self.discriminant(trial)) / np.sqrt(dot(self.sizes, self.sizes)))

@@ -72,6 +72,7 @@ class DIVA(Model):
         "weight_seed": tuple(range(100)),
         "form": ("ratio", "softmax"),  # the second is catlearn's
     }
+    signals = {"reconstruction_error": "option"}
     learns_from_responses = False
     many_peaks = False
     compiled = True
@@ -142,17 +143,21 @@ class DIVA(Model):
         for i in range(len(foci)):
             foci[i] = shares[i]
 
+    def focused_error(self, net: int, k: int, trial: Trial) -> float:
+        target, error = self.targets[trial.stimulus_index], 0.0
+        for i in range(len(target)):
+            miss = self.rebuilt[net, k, i] - target[i]
+            error += self.foci[net, i] * max(miss * miss, LEAST_ERROR)
+        return error
+
     def predict(self, trial: Trial) -> ArrayLike:
-        target, n = self.targets[trial.stimulus_index], trial.n_options
+        n = trial.n_options
         mean = np.zeros(n)
         for net in self.networks_of(trial):
             self.rebuild(net, trial)
             self.refocus(net, n)
             for k in range(n):
-                error = 0.0
-                for i in range(len(target)):
-                    miss = self.rebuilt[net, k, i] - target[i]
-                    error += self.foci[net, i] * max(miss * miss, LEAST_ERROR)
+                error = self.focused_error(net, k, trial)
                 self.evidence[k] = -np.log(error) if self.by_ratio else 1 / error
             shares = softmax(self.evidence[:n], self.decision)
             for k in range(n):
@@ -182,3 +187,11 @@ class DIVA(Model):
             for i in range(len(self.attribute_of)):
                 weights[self.attribute_of[i]] += self.foci[net, i]
         return weights
+
+    def reconstruction_error(self, trial: Trial) -> ArrayLike:
+        """The mean over the networks of the option's squared error, weighted by the focus."""
+        errors = np.zeros(trial.n_options)
+        for net in self.networks_of(trial):
+            for k in range(trial.n_options):
+                errors[k] += self.focused_error(net, k, trial) / self.networks
+        return errors

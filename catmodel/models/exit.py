@@ -55,6 +55,7 @@ class EXIT(Model):
         "bias": Bias(),
     }
     settings = {"absence": ("ignored", "cue")}
+    signals = {"raw_attention": "attribute", "shifted_attention": "attribute after feedback"}
     learns_from_responses = False
     compiled = True
 
@@ -167,3 +168,11 @@ class EXIT(Model):
         for i in self.present(trial)[:-1]:
             weights[self.attribute_of[i]] += self.attention[i]
         return weights
+
+    def raw_attention(self, trial: Trial) -> ArrayLike:
+        """The attention to the attribute's cues, which need not sum to 1 over the attributes."""
+        return self.attribute_weights(trial)
+
+    def shifted_attention(self, trial: Trial) -> ArrayLike:
+        """The attention to the attribute's cues, once it has shifted away from the error."""
+        return self.attribute_weights(trial)

@@ -113,7 +113,10 @@ class GCMEW(Model):
 
     def summed_similarities(self, trial: Trial) -> ArrayLike:
         """To each option's exemplars, without the background. The report draws these."""
-        return np.maximum(self.summed[trial.question, : trial.n_options] - self.background, 0)
+        sums = np.empty(trial.n_options)
+        for k in range(trial.n_options):
+            sums[k] = max(self.summed[trial.question, k] - self.background, 0.0)
+        return sums
 
     def learn(self, trial: Trial, category: int, response: int) -> None:
         """The logits climb log(S_true / sum of S), where S is summed similarity."""

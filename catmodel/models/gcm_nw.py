@@ -121,8 +121,10 @@ class GCMNW(Model):
 
     def summed_similarities(self, trial: Trial) -> ArrayLike:
         """To each option's exemplars, without the background. The report draws these."""
-        logs = [self.log_summed_similarity(trial, option) for option in range(trial.n_options)]
-        return np.maximum(np.exp(logs) - self.background, 0)
+        sums = np.empty(trial.n_options)
+        for k in range(trial.n_options):
+            sums[k] = max(np.exp(self.log_summed_similarity(trial, k)) - self.background, 0.0)
+        return sums
 
     def predict(self, trial: Trial) -> ArrayLike:
         """Equations 3 and 7. With nothing stored and no background, the options are alike."""

@@ -28,6 +28,7 @@ class KNN(Model):
         "bias": Bias(),
     }
     settings = {"k": (BY_CROSS_VALIDATION, *range(1, 102)), "similarity": SIMILARITIES}
+    signals = {"neighbours": "question"}
     learns_from_responses = False
     stepped = True
     compiled = True
@@ -69,6 +70,10 @@ class KNN(Model):
 
     def attribute_weights(self, trial: Trial) -> ArrayLike:
         return self.weights[trial.question]
+
+    def neighbours(self, trial: Trial) -> int:
+        """The k in use."""
+        return int(self.ks[np.argmax(majority(self.n_right[trial.question]))])
 
 
 def similarities(

@@ -69,6 +69,7 @@ class Rational(Model):
         "lapse": Lapse(),
         "bias": Bias(),
     }
+    signals = {"familiarity": "question", "clusters": "question", "winner": "question"}
     learns_from_responses = False
     stepped = True  # a stimulus joins one cluster or another
     many_peaks = False
@@ -170,13 +171,17 @@ class Rational(Model):
         for k in self.distinct[: self.n_distinct]:
             self.posterior[k] *= self.label_probability(k, trial.question, category)
 
+    def likeliest_cluster(self) -> int:
+        best = self.distinct[0]
+        for k in self.distinct[: self.n_distinct]:
+            if self.posterior[k] > self.posterior[best] * TIED:
+                best = k
+        return int(best)
+
     def after_trial(self) -> None:
         """Local MAP: the stimulus and its labels join their most probable cluster for good."""
         if self.had_feedback:
-            best = self.distinct[0]
-            for k in self.distinct[: self.n_distinct]:
-                if self.posterior[k] > self.posterior[best] * TIED:
-                    best = k
+            best = self.likeliest_cluster()
             self.join(best)
             if best == self.n_clusters:
                 self.count_as_copy(best)
@@ -202,6 +207,21 @@ class Rational(Model):
                 self.n_labels[k, q] += 1
         self.sizes[k] += 1
         self.refresh(k)
+
+    def familiarity(self, trial: Trial) -> float:
+        """The probability that the stimulus belongs to an old cluster, and not to a new one."""
+        old = 0.0
+        for k in self.distinct[: self.n_distinct - 1]:
+            old += self.copies[k] * self.posterior[k]
+        return float(old / (old + self.posterior[self.n_clusters]))
+
+    def clusters(self, trial: Trial) -> int:
+        """How many clusters there are."""
+        return self.n_clusters
+
+    def winner(self, trial: Trial) -> int:
+        """The most probable cluster, counted from 1. A new one is one more than `clusters`."""
+        return self.likeliest_cluster() + 1
 
     # At a low coupling, every trial makes a cluster. To save time, the oldest of identical
     # one-member clusters stands for them all, and the others have 0 copies.

@@ -15,6 +15,8 @@ from catmodel import Bias, Lapse, Model, Parameter, Task, Trial
 from catmodel.equations import dot
 
 MOST_THRESHOLDS = 15
+# Beliefs this close are tied, so that rounding cannot pick the most probable rule.
+TIED = 1 + 1e-10
 
 
 def tests_of(
@@ -56,6 +58,7 @@ class Rule(Model):
     }
     # Which stimuli's values the tests are made from.
     settings = {"tests": ("trained", "all")}
+    signals = {"rule": "question", "rule_attribute": "question", "rule_probability": "question"}
     learns_from_responses = True
     many_peaks = False
     compiled = True
@@ -139,3 +142,26 @@ class Rule(Model):
             for test in range(len(self.prior)):
                 weights[self.attribute[test]] += self.belief[trial.question, named, test]
         return weights
+
+    def likeliest_rule(self, trial: Trial) -> tuple[int, int]:
+        """The option that it names, and its test. Of equals, it is the first."""
+        belief, option, best = self.belief[trial.question], 0, 0
+        for named in range(trial.n_options):
+            for test in range(len(self.prior)):
+                if belief[named, test] > belief[option, best] * TIED:
+                    option, best = named, test
+        return option, best
+
+    def rule(self, trial: Trial) -> int:
+        """A number that stands for the most probable rule, given the responses so far."""
+        option, test = self.likeliest_rule(trial)
+        return option * len(self.prior) + test + 1
+
+    def rule_attribute(self, trial: Trial) -> int:
+        """The attribute that the most probable rule tests, counted from 1."""
+        return int(self.attribute[self.likeliest_rule(trial)[1]]) + 1
+
+    def rule_probability(self, trial: Trial) -> float:
+        """The probability that the learner holds the most probable rule."""
+        option, test = self.likeliest_rule(trial)
+        return float(self.belief[trial.question, option, test])

@@ -59,6 +59,13 @@ class SUSTAIN(Model):
         "bias": Bias(),
     }
     settings = {"attention": ("shared", "per-question")}
+    signals = {
+        "familiarity": "question",
+        "raw_attention": "attribute",
+        "clusters": "question",
+        "winner": "question",
+        "recruited": "question after feedback",
+    }
     learns_from_responses = False
     stepped = True  # whether a cluster is recruited is all or nothing
     compiled = True
@@ -74,6 +81,7 @@ class SUSTAIN(Model):
         self.tuning, self.retuning = np.ones(shape), np.zeros(shape)  # lambda, and its next change
         self.weights = np.full(shape, 1 / shape[1])
         self.n_clusters = np.zeros(n_questions, np.int64)
+        self.n_reported = np.zeros(n_questions, np.int64)  # by the signal `recruited`
         self.positions = np.empty((n_questions, most, self.units.shape[1]))
         self.links = np.zeros((n_questions, most, n_options))
         self.labels = np.zeros((n_questions, most), np.int64)
@@ -162,3 +170,31 @@ class SUSTAIN(Model):
 
     def attribute_weights(self, trial: Trial) -> ArrayLike:
         return self.weights[trial.question * self.per_question]
+
+    def familiarity(self, trial: Trial) -> float:
+        """The summed output of all the clusters, each by equation 6 as if it had won."""
+        q, total = trial.question, 0.0
+        winner, output = self.compete(q)
+        if output > 0:
+            for cluster in range(self.n_clusters[q]):
+                relative = self.activation[q, cluster] / self.activation[q, winner]
+                total += output * relative ** (self.competition + 1)
+        return total
+
+    def raw_attention(self, trial: Trial) -> ArrayLike:
+        """The tuning of the attribute's receptive field, lambda."""
+        return self.tuning[trial.question * self.per_question]
+
+    def clusters(self, trial: Trial) -> int:
+        """How many clusters there are."""
+        return int(self.n_clusters[trial.question])
+
+    def winner(self, trial: Trial) -> float:
+        """The most active cluster, counted from 1 in the order of recruitment."""
+        return self.compete(trial.question)[0] + 1.0 if self.clusters(trial) else np.nan
+
+    def recruited(self, trial: Trial) -> int:
+        """1 if the feedback recruited a cluster, and otherwise 0."""
+        n_new = self.clusters(trial) - self.n_reported[trial.question]
+        self.n_reported[trial.question] += n_new
+        return int(n_new)

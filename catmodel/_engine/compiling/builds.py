@@ -422,9 +422,9 @@ def _set_up_lines(given: Given) -> Iterator[str]:
 
 
 def _recording_lines(outputs: tuple[Output, ...]) -> Iterator[str]:
-    yield "def record_outputs(model, trial, row, outputs):"
-    for at, (name, per) in enumerate(outputs):
+    yield "def record_outputs(model, trial, row, outputs, has_learned):"
+    for at, (name, per, is_after_feedback) in enumerate(outputs):
         call = f"model.{name}(trial)"
         given = f"np.full(1, {call})" if per == "question" else f"as_array({call})"
-        yield f"    if len(outputs[{at}]):"
+        yield f"    if has_learned == {is_after_feedback} and len(outputs[{at}]):"
         yield f"        store({given}, _as_numbers(outputs[{at}]), row, trial.n_options)"

@@ -200,6 +200,7 @@ class _Cohort:
         size = len(first.predictive({}).space.bounds)
         error = _FINE_ERROR * (1 if size <= _FEW_VALUES else np.sqrt(len(done)))
         self._accuracy = FOR_EVIDENCE._replace(
+            effective_size=FOR_EVIDENCE.effective_size * care**2,
             error=min(error, _ROUGH_ERROR) / care,
             most_draws=FOR_EVIDENCE.most_draws * care**2 * (4 if len(done) < _FEW_FITS else 1),
         )
@@ -226,7 +227,8 @@ class _Cohort:
         samples = samples_of(hierarchy.members, done, self._seed, workers)
         population, newcomers = None, dict[Member, Newcomer]()
         if n_others and samples and hierarchy.regressions:
-            population = population_of(hierarchy, samples, self._accuracy, workers)
+            accuracy = self._accuracy._replace(error=np.inf)  # which is for the last draws
+            population = population_of(hierarchy, samples, accuracy, workers)
             newcomers = population.from_others()
         self.populations.append(population)
         placed, further = {}, {}

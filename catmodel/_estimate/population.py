@@ -30,7 +30,7 @@ from catmodel._jobs.workers import Workers
 from catmodel._words import grouped
 
 FEWEST_PARTICIPANTS = 5
-USUAL_ROUNDS, _MOST_ROUNDS = 4, 30
+USUAL_ROUNDS, _MOST_ROUNDS, _MOST_CONVERGED_STEPS = 4, 30, 3
 LIMITS = [0.025, 0.975]
 # Where the population is what the user asks about, where it is not, and while it is on its way.
 FOR_INFERENCE, FOR_EVIDENCE, _ON_THE_WAY = (
@@ -342,10 +342,14 @@ def population_of(
             break
         find_peaks({each: at.normal(population.vector) for at, each in undrawn.items()}, workers)
     wanting = {sample: (member.normal(population.vector), 0) for member, sample in undrawn.items()}
+    n_converged = 0
     for _ in range(_MOST_ROUNDS):
         draw(wanting, workers)
-        population.step(WeightedSample.moments)
-        wanting = population.wanting(accuracy if population.converged else _ON_THE_WAY)
+        # Each step moves it a little by noise, and so leaves some other sample wanting.
+        if n_converged < _MOST_CONVERGED_STEPS:
+            population.step(WeightedSample.moments)
+        n_converged += population.converged
+        wanting = population.wanting(accuracy if n_converged else _ON_THE_WAY)
         if population.converged and not wanting:
             break
     return population

@@ -25,6 +25,8 @@ _FEWEST_DRAWS, _MOST_GROWTH, _GAIN_FROM_AIMING = 320, 4, 2
 _NEAR_THE_PEAK = Tolerance(0.02, 0.02, 10)
 # A first guess at a posterior's width, as a share of the prior's; and where no latent value lies.
 _FIRST_WIDTH, _FAR = 0.1, 1e3
+# Of a curvature, beside the prior's. Rounding would spoil the arithmetic of a sharper one.
+_SHARPEST = 1e7
 _LOWEST_LOG_LIKELIHOOD = -1e4
 
 
@@ -40,15 +42,18 @@ class Peak(NamedTuple):
         cls, mode: Floats, log_likelihood: float, bends: Floats, root: Floats, prior: Gaussian
     ) -> "Peak":
         """`bends` is the curvature along the columns of `root`. Under the prior, the mode stays."""
-        sizes, directions = np.linalg.eigh(bends)
-        along = np.linalg.solve(root.T, directions)
-        curvature = (along * sizes.clip(min=0)) @ along.T
+        of_prior = np.linalg.cholesky(prior.covariance)
+        stretch = np.linalg.solve(root, of_prior)
+        sizes, directions = np.linalg.eigh(stretch.T @ bends @ stretch)
+        along = np.linalg.solve(of_prior.T, directions)
+        curvature = (along * sizes.clip(0, _SHARPEST)) @ along.T
         pull = np.linalg.solve(prior.covariance, mode - prior.mean)
         return cls(log_likelihood, curvature @ mode + pull, curvature)
 
     def given(self, prior: Gaussian) -> Gaussian:
         precision = np.linalg.inv(prior.covariance)
         covariance = np.linalg.inv(self.curvature + precision).astype(float)
+        covariance = (covariance + covariance.T) / 2
         return Gaussian(covariance @ (self.shift + precision @ prior.mean), covariance)
 
 
@@ -239,7 +244,11 @@ def _peak(
         scores, gradients = of_likelihood(np.vstack([mode, mode - root.T, mode + root.T]))
         bends = (gradients[1 : 1 + n_axes] - gradients[1 + n_axes :]) @ root / 2
         if np.isfinite(scores).all() and np.isfinite(bends).all():
-            return Peak.at(mode, float(scores[0]), (bends + bends.T) / 2, root.astype(float), prior)
+            # Where learning is chaotic, gradients are wild. The scores say how much it can bend.
+            drops = 2 * scores[0] - scores[1 : 1 + n_axes] - scores[1 + n_axes :]
+            sizes, directions = np.linalg.eigh((bends + bends.T) / 2)
+            bends = (directions * sizes.clip(0, 1 + 2 * abs(drops).sum())) @ directions.T
+            return Peak.at(mode, float(scores[0]), bends, root.astype(float), prior)
     # A model may break down on the way up, and still work for most values.
     highest = problem.log_likelihoods(np.clip(starts @ basis.T, *limits)).max()
     flat = np.zeros(n_axes), np.zeros((n_axes, n_axes))

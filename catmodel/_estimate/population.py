@@ -42,7 +42,7 @@ _MOST_CONDITIONS = 24
 # In independent draws, what is too little to trust.
 _SMALLEST_SIZE = 50
 # How far one round may go, since the samples say little beyond: in spreads, and in log spread.
-_MEAN_STEP_LIMIT, _SPREAD_STEP_LIMIT = 1.0, 0.7
+_MEAN_STEP_LIMIT, _SPREAD_STEP_LIMIT, _SLOWEST_PACE = 1.0, 0.7, 0.25
 # A step that gains less in log density, for each entry of the vector, is the last that is needed.
 _GAIN_OF_NOISE, _FEWEST_ENTRIES = 0.06, 4
 # The samples' noise grows with their number, and would drive a spread that the data cannot tell
@@ -106,6 +106,10 @@ class Population:
     converged: bool = False
     _surface: _Surface = field(init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        self._pace: Floats = np.ones(len(self.vector))
+        self._last_move: Floats = np.zeros(len(self.vector))
+
     def step(self, shape_of: "_Shape") -> float:
         """Takes one step of Fisher scoring, within the step limits, and gives what it should gain.
 
@@ -117,7 +121,10 @@ class Population:
             limits[regression.entries] = _MEAN_STEP_LIMIT * spread[:, None]
         self._surface = self._surface_at(self.vector, shape_of)
         move, gain = _best_move(self._surface, limits)
-        self.vector = self.vector + move * limits
+        # On a plateau the information is too low, and an entry would swing to and fro.
+        self._pace = np.where(move * self._last_move < 0, 0.5, 1.2) * self._pace
+        self._pace, self._last_move = self._pace.clip(_SLOWEST_PACE, 1), move
+        self.vector = self.vector + self._pace * move * limits
         self.converged = gain < _GAIN_OF_NOISE * max(len(limits), _FEWEST_ENTRIES)
         return gain
 

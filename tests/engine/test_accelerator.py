@@ -96,7 +96,7 @@ def test_a_subclass_that_changes_an_equation_is_fitted_with_it(study):
     settings = {"guess": "response"}  # or the guess would change too
     doubled = catmodel.likelihood(one, "gcm-mw", fixed=settings)(**LEARNER | {"scale": 20})
     assert catmodel.likelihood(one, Heavy, fixed=settings)(**LEARNER) == pytest.approx(doubled)
-    results = catmodel.fit(one, [Heavy, "gcm-mw"], fixed=settings)
+    results = catmodel.fit(one, [Heavy, "gcm-mw"], fixed=settings, evidence="bic")
     heavy, plain = results.parameters.query("parameter == 'scale'")["estimate"]
     assert 2 * heavy == pytest.approx(plain, rel=1e-3)
     assert np.ptp(results.fits["log_likelihood"]) < 1e-5

@@ -1,4 +1,4 @@
-"""The CPU time of a default fit of gcm-ew, against one of ALCOVE, on the same real runs."""
+"""The CPU time of the search for gcm-ew, against that for ALCOVE, on the same real runs."""
 
 import time
 
@@ -12,7 +12,7 @@ CONTENDERS = [("alcove", False), ("gcm-ew", False), ("gcm-ew", True)]
 
 def seconds(trials: catmodel.TrialTable, model: str, priors: bool) -> float:
     start = time.process_time()
-    fits = catmodel.fit(trials, model, priors=priors, jobs=1, evidence="bic").fits
+    fits = catmodel.fit(trials, model, priors=priors, evidence="bic", jobs=1).fits
     return (time.process_time() - start) / len(fits)
 
 

@@ -1,6 +1,7 @@
 """How often are the decision bounds mistaken for each other, on simulated `gabor` learners?"""
 
 import argparse
+from typing import Any
 
 import pandas as pd
 
@@ -21,8 +22,9 @@ def main() -> None:
     parser.add_argument("--learners", type=int, default=100, help="of each model")
     parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
+    options: dict[str, Any] = {"evidence": "bic", "jobs": given.jobs}
 
-    found = catmodel.recover("gabor", MODELS, learners=given.learners, jobs=given.jobs)
+    found = catmodel.recover("gabor", MODELS, learners=given.learners, **options)
     print("Typical values, all 400 trials", confusion(found.scores).to_string(), sep="\n")
     print(found, found.parameter_recovery.round(2).to_string(), sep="\n", flush=True)
 
@@ -32,7 +34,7 @@ def main() -> None:
         rows = trials.frame
         accuracy = (rows["response"] == rows["category"]).groupby(rows["condition"]).mean()
         print(f"Accuracy of {model} at its defaults", accuracy.round(2).to_dict(), flush=True)
-        scores = catmodel.fit(trials, MODELS, by="last-block", jobs=given.jobs).scores
+        scores = catmodel.fit(trials, MODELS, by="last-block", **options).scores
         last_blocks.append(scores.assign(true_model=model, learner=scores["participant"]))
     matrix = confusion(pd.concat(last_blocks, ignore_index=True))
     print("Default values, the last block of 80 trials", matrix.to_string(), sep="\n")

@@ -29,25 +29,3 @@ def load_from(source: Path | None) -> dict[str, catmodel.TrialTable]:
         name: catmodel.load_dataset(name, source=source and source / folder)
         for name, folder in FOLDERS.items()
     }
-
-
-def compare_on(dataset: str, description: str | None) -> None:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--source", help="a folder with the original files, to skip the download")
-    parser.add_argument("--out", type=Path, default=OUTPUT / dataset, help="replaced if it exists")
-    arguments = parser.parse_args()
-    try:
-        trials = catmodel.load_dataset(dataset, source=arguments.source)
-        results = catmodel.fit(trials, ["gcm-nw", "gcm-sw", "gcm-mw"])
-        catmodel.save_results(results, arguments.out, overwrite=True)
-    except catmodel.InputError as error:
-        parser.error(str(error))
-    comparison = catmodel.compare(results)
-    pairs = comparison.differences.drop(columns=["t", "p"])
-    print(comparison, end="\n\n")
-    print(
-        comparison.ranking[["condition", "model", "log_likelihood"]].round(1).to_string(index=False)
-    )
-    print(pairs.round(4).to_string(index=False))
-    print(f"Please cite: {trials.citations[0]}")
-    print(f"Wrote {arguments.out / 'report.html'}")

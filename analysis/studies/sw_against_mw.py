@@ -1,4 +1,4 @@
-"""Whether gcm-mw or gcm-sw fits better, under each of several settings."""
+"""Whether gcm-mw or gcm-sw has the higher maximum likelihood, under each of several settings."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 
 def mw_lead(name: str, trials: catmodel.TrialTable, **settings: Any) -> "pd.Series[float]":
-    scores = catmodel.fit(trials, ["gcm-sw", "gcm-mw"], **settings).scores
+    scores = catmodel.fit(trials, ["gcm-sw", "gcm-mw"], evidence="bic", **settings).scores
     # The conditions of region-attention are different tasks, so they are kept apart.
     scores["part"] = scores["condition"] if name == "region-attention" else name
     totals = scores.pivot_table("log_likelihood", "part", "model", aggfunc="sum")

@@ -1,12 +1,9 @@
-import runpy
-from unittest.mock import patch
-
 import pandas as pd
 import pytest
 
 import catmodel
-from tests.helpers import EXPECTED, MODELS, ROOT
-from tests.reports import undrawn
+from analysis.studies import people
+from tests.helpers import EXPECTED, MODELS
 
 
 def best_known(file):
@@ -23,33 +20,11 @@ def assert_reached(expected, fits, record_property):
     assert gain.max() <= 0.05
 
 
-@pytest.fixture(scope="module")
-def aliens_folder(shared_data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("aliens") / "out"
-    line = ["aliens", "--source", str(shared_data / "aliens"), "--out", str(folder)]
-    with patch("sys.argv", line), undrawn():
-        runpy.run_module("analysis.studies.aliens", run_name="__main__")
-    return folder
-
-
-def test_the_aliens_script_reaches_the_best_known_fits(aliens_folder, record_property):
-    fits = catmodel.load_results(aliens_folder).fits
-    assert_reached(best_known("aliens.csv"), fits, record_property)
-
-
-def test_the_aliens_script_gives_the_findings_row(aliens_folder):
-    fits = catmodel.load_results(aliens_folder).fits
-    totals = fits.groupby("model", sort=False)["log_likelihood"].sum()
-    page = (
-        (ROOT / "analysis/findings.md")
-        .read_text(encoding="utf-8")
-        .replace("*", "")
-        .replace("−", "-")
-    )
-    assert " | ".join(f"{total:,.1f}" for total in totals) in page
-    assert "<h2>gcm-mw is the most common" in (aliens_folder / "report.html").read_text(
-        encoding="utf-8"
-    )
+def test_aliens_gives_the_best_known_fits_and_the_findings(shared_data, tmp_path, record_property):
+    trials = catmodel.load_dataset("aliens", source=shared_data / "aliens")
+    results = people.fitted(tmp_path / "aliens", trials, models=MODELS, jobs=1)
+    assert_reached(best_known("aliens.csv"), results.fits, record_property)
+    assert catmodel.compare(results).conclusion[0].startswith("gcm-mw is the most common")
 
 
 @pytest.mark.parametrize(

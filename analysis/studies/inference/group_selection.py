@@ -1,4 +1,4 @@
-"""How often does group selection name a winner, and does it agree with groupBMC?"""
+"""How often does group selection by BIC name a winner, and does it agree with groupBMC?"""
 
 from collections.abc import Iterator
 
@@ -50,7 +50,10 @@ def disagreement(log_evidence: Floats, prior: float) -> float:
 
 
 def main() -> None:
-    scores = catmodel.recover("overlap", PAIR, true=TRUE, learners=N_GROUPS * GROUP_SIZE).scores
+    n_learners = N_GROUPS * GROUP_SIZE
+    scores = catmodel.recover(
+        "overlap", PAIR, true=TRUE, learners=n_learners, evidence="bic"
+    ).scores
     for seed, share in enumerate([0.5, 0.8, 0.2]):
         drawn = list(groups(scores, share, seed))
         named = {model: rate([it.winner == model for it in drawn]) for model in PAIR}

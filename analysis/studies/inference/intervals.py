@@ -10,7 +10,8 @@ N_LEARNERS = 500
 
 def with_truth(model: str, n_learners: int, seed: int) -> pd.DataFrame:
     trials, truth = learners(model, n_learners, seed)
-    rows = truth.merge(catmodel.fit(trials, model, intervals=True).parameters, how="left")
+    results = catmodel.fit(trials, model, intervals=True, evidence="bic")
+    rows = truth.merge(results.parameters, how="left")
     return rows.assign(
         covered=(rows["low"] <= rows["true"]) & (rows["true"] <= rows["high"]),
         width=rows["high"] / rows["low"],

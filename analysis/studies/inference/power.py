@@ -17,15 +17,16 @@ def fresh_study(model: str, n_people: int, number: int) -> bool:
         seed, values = int(draw.integers(1, 2**31)), draw_values(draw)
         one = catmodel.simulate("overlap", model, participants=1, seed=seed, fixed=values)
         people.append(one.frame.assign(participant=f"p{person}"))
-    results = catmodel.fit(one.with_frame(pd.concat(people, ignore_index=True)), PAIR, jobs=1)
-    winning = (f"{model} predicts best.", f"{model} is the most common model")
+    trials = one.with_frame(pd.concat(people, ignore_index=True))
+    results = catmodel.fit(trials, PAIR, evidence="bic", jobs=1)
+    winning = (f"{model} fits best.", f"{model} is the most common model")
     return catmodel.compare(results).conclusion[0].startswith(winning)
 
 
 def main() -> None:
     sizes = range(5, 13)
     table = catmodel.power(
-        "overlap", PAIR, participants=sizes, trials=96, true=TRUE, learners=5000
+        "overlap", PAIR, participants=sizes, trials=96, true=TRUE, learners=5000, evidence="bic"
     ).power
     for model in PAIR:
         own = table[table["true_model"] == model]

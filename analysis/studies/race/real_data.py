@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     trials = catmodel.load_dataset("region-attention", source=arguments.source)
-    results = catmodel.fit(trials, plan=PLAN, jobs=arguments.jobs)
+    results = catmodel.fit(trials, plan=PLAN, evidence="bic", jobs=arguments.jobs)
     catmodel.save_results(results, arguments.out, overwrite=True)
     comparison = catmodel.compare(results)
     print(comparison, end="\n\n")

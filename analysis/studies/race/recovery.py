@@ -21,7 +21,7 @@ def main() -> None:
     shown = ["parameter", "rank_correlation", "median_error", "median_absolute_error", "on_a_bound"]
     for design in DESIGNS:
         for fixed in SETTINGS:
-            found = catmodel.recover(design, "gcm-mw", fixed=fixed, **given)
+            found = catmodel.recover(design, "gcm-mw", fixed=fixed, evidence="bic", **given)
             table = found.parameter_recovery.dropna(subset="rank_correlation")[shown]
             print(design, fixed, found, table.round(3).to_string(index=False), sep="\n", flush=True)
 

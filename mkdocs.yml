@@ -51,6 +51,7 @@ nav:
       - guides/fit-and-compare.md
       - guides/trust-a-fit.md
       - guides/test-an-effect.md
+      - guides/published.md
       - guides/figures.md
       - guides/write-a-model.md
       - guides/python.md

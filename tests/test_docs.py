@@ -89,6 +89,10 @@ def test_the_guide_to_effects(shared_data):
     followed("guides/test-an-effect.md")
 
 
+def test_published_analysis():
+    followed("guides/published.md")
+
+
 def test_evidence_page():
     followed("reference/evidence.md")
     compared = (catmodel.compare(catmodel.load_results(name)) for name in ("results", "by-bic"))

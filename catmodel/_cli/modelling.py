@@ -74,6 +74,7 @@ def simulate(
     condition: Condition = None,
     fixed: options.Set = None,
     fitted: options.Fitted = None,
+    stimuli: options.Stimuli = None,
     encoding: options.Encoding = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -81,7 +82,7 @@ def simulate(
     keywords = options.as_keywords(locals())
     from catmodel._experiment.designs.loading import names_a_design
 
-    source = _source(design_or_table, encoding, is_design=names_a_design(design_or_table))
+    source = _source(design_or_table, encoding, stimuli, is_design=names_a_design(design_or_table))
     keywords["design_or_table"] = source
     table = catmodel.simulate(**keywords)
     terminal.describe(table)
@@ -105,6 +106,7 @@ def predict(
     condition: Condition = None,
     fixed: options.Set = None,
     fitted: options.Fitted = None,
+    stimuli: options.Stimuli = None,
     encoding: options.Encoding = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -113,7 +115,9 @@ def predict(
     from catmodel._data.reading import write_with_sidecar
     from catmodel._estimate.simulating import predicted_trials, stands_for_a_design
 
-    source = _source(design_or_table, encoding, is_design=stands_for_a_design(design_or_table))
+    source = _source(
+        design_or_table, encoding, stimuli, is_design=stands_for_a_design(design_or_table)
+    )
     results = catmodel.load_results(fitted) if fitted else None
     predictions, trials, sidecar = predicted_trials(
         source, model, results, given, participants, seed, condition
@@ -123,7 +127,11 @@ def predict(
     terminal.say(f"Wrote the probabilities for {terminal.size(trials)} to {out}.")
 
 
-def _source(name: str, encoding: str | None, *, is_design: bool) -> "str | catmodel.TrialTable":
+def _source(name: str, encoding: str | None, stimuli: list[Path] | None, *, is_design: bool) -> Any:
+    from catmodel._estimate.simulating import with_stimuli
+
+    if stimuli:
+        return with_stimuli(name, stimuli, encoding)
     if is_design and encoding:
         raise InputError(f"--encoding is for trial tables, and {name} is a design. Drop it.")
     return name if is_design else catmodel.read_trials(name, encoding=encoding)
@@ -159,6 +167,7 @@ def fit(
     participants: Annotated[
         Path | None, Option(metavar="FILE", help="Covariates, with a row per participant.")
     ] = None,
+    stimuli: options.Stimuli = None,
     fixed: options.Set = None,
     free: options.Free = None,
     bounds: options.Bound = None,
@@ -204,12 +213,13 @@ def fit(
     """Fit models to trial tables, compare them and write the report."""
     keywords = options.as_keywords(locals())
     from catmodel._data.checks import without_slips
+    from catmodel._data.importing.stimulus_table import read_with_stimuli
     from catmodel._estimate.simulating import refuse_design
     from catmodel._results.folder import check_destination
 
     refuse_design(tables)
     check_destination(out, overwrite=overwrite)
-    keywords["tables"] = without_slips(catmodel.read_trials(tables, encoding=encoding))
+    keywords["tables"] = without_slips(read_with_stimuli(tables, stimuli, encoding))
     terminal.describe(keywords["tables"])
     results = _compute(catmodel.fit, keywords, "Fitting", out, not no_report, overwrite)
     _conclude(results, out if no_report else out / "report.html")

@@ -49,6 +49,14 @@ Fitted = Annotated[
     Path | None,
     Option(metavar="DIR", help="A results folder, whose estimates take the place of the defaults."),
 ]
+Stimuli = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="FILE",
+        help="Coordinates by stimulus name, in place of the table's attributes. Repeats, to "
+        "compare representations.",
+    ),
+]
 Plan = Annotated[
     Path | None, Option(metavar="FILE", help="A TOML file of model variants and exclusions.")
 ]
@@ -71,7 +79,7 @@ Encoding = Annotated[
     str | None, Option(help="The tables' text encoding, such as cp1250, where the guess is wrong.")
 ]
 # What a command reads and writes with, and the functions do not take.
-_OF_FILES = ("out", "no_report", "overwrite", "encoding")
+_OF_FILES = ("out", "no_report", "overwrite", "encoding", "stimuli")
 _ASSIGNMENTS = {"true": "--true", "fixed": "--set", "bounds": "--bound", "per": "--per"}
 
 

@@ -59,6 +59,11 @@ def table(frame: "pd.DataFrame") -> None:
 
 
 def size(table: "TrialTable") -> str:
+    from catmodel._data.rows import is_pooled
+    from catmodel._data.table import standard_rows
+
+    if is_pooled(standard_rows(table)):
+        return f"{count(len(table.frame), 'row')} of pooled data"
     n_people = count(table.frame["participant"].nunique(), "participant")
     return f"{count(len(table.frame), 'row')} from {n_people}"
 

@@ -7,8 +7,16 @@ import pandas as pd
 
 from catmodel._arrays import Flags
 from catmodel._compare.verdict import comparable
-from catmodel._data.columns import DAY, OPTION_SCOPE, ROW, RUN, attribute_columns
-from catmodel._data.rows import PANEL, distinct_rows, in_slices, trial_facts, with_bins
+from catmodel._data.columns import COUNT, DAY, OPTION_SCOPE, ROW, RUN, attribute_columns
+from catmodel._data.rows import (
+    PANEL,
+    distinct_rows,
+    has_counts,
+    in_slices,
+    is_pooled,
+    trial_facts,
+    with_bins,
+)
 from catmodel._data.table import choice_rows, modelled_rows, standard_rows
 from catmodel._estimate.checks import TEST, TIME_PANEL, WITH_FEEDBACK
 from catmodel._estimate.plan import apply_exclusions
@@ -19,6 +27,8 @@ from catmodel._statistics import t_margin, wilson_interval
 from catmodel._words import in_name_order
 
 PREDICTED = "predicted test trials"
+# Only the trials of a table of counts have these: how many responses, and as whose they count.
+_N_IN_ROW, _COUNTS_AS = "n_in_row", "counts_as"
 
 
 def kept_rows(results: Results) -> pd.DataFrame:
@@ -49,6 +59,9 @@ def compared_trials(results: Results) -> pd.DataFrame:
         is_marked=scored & (frame["category"] != ""),
         correct=frame["response"] == frame["category"],
     )
+    if has_counts(frame):
+        trials[_N_IN_ROW] = frame[COUNT]
+        trials[_COUNTS_AS] = "" if is_pooled(frame) else trials["participant"]
     trials["in_test"] = _is_in_test(trials, frame["block"])
     trials["is_predicted"] = _is_predicted(results, trials, frame["response"])
     compared = pd.MultiIndex.from_frame(comparable(results.scores)[RUN])
@@ -67,6 +80,11 @@ def compared_trials(results: Results) -> pd.DataFrame:
     trials = pd.concat([trials, pd.concat(parts)], axis=1)
     is_compared = trials.pop("is_compared")
     return trials if is_compared.all() else trials[is_compared]
+
+
+def n_in_rows(trials: pd.DataFrame) -> "pd.Series[int] | int":
+    """Return the number of responses on each row of `compared_trials`."""
+    return trials.get(_N_IN_ROW, 1)
 
 
 def _in_last_block(frame: pd.DataFrame, scored: "pd.Series[bool]") -> "pd.Series[bool]":
@@ -181,12 +199,17 @@ class MeansOverPeople:
         self._totals = Totals(self._keys, largest=["highest", "minus_lowest"])
 
     def add(self, rows: pd.DataFrame) -> None:
-        groups = rows.groupby([*self._keys, "participant"], sort=False, observed=True)
-        people = groups.agg(
-            n_responses=("chosen", "size"),
-            human=("chosen", "mean"),
-            predicted=("probability", "mean"),
+        n, who = n_in_rows(rows), rows.get(_COUNTS_AS, rows["participant"])
+        sums = rows[self._keys].assign(
+            participant=who,
+            n_responses=n,
+            human=rows["chosen"] * n,
+            predicted=rows["probability"] * n,
         )
+        people = sums.groupby([*self._keys, "participant"], sort=False, observed=True).sum()
+        people = people[people["n_responses"] > 0]
+        means = ["human", "predicted"]
+        people[means] = people[means].div(people["n_responses"], axis=0)
         people, human = people.reset_index().drop(columns="participant"), people["human"].to_numpy()
         self._totals.add(
             people.assign(n_participants=1, square=human**2, highest=human, minus_lowest=-human)

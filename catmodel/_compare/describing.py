@@ -335,7 +335,8 @@ def _probed(
     variant, fits = model_to_play(changed(results, manifest=manifest), None, None)
     assert fits
     for run, table_row, stimuli, after in _probes(results, rows, columns_read_by([variant])):
-        sums = summed_similarities(fits.of(run), run, stimuli, after)
+        seen = variant.view(replace(run, stimulus=stimuli)).stimulus
+        sums = summed_similarities(fits.of(run), variant.view(run), seen, after)
         columns = {"to_all": sums.sum(axis=2), "to_category": _to_category(run, stimuli, sums)}
         by_probe = {name: by_question.mean(axis=1) for name, by_question in columns.items()}
         yield pd.DataFrame({"model": label, **by_probe}, index=table_row)

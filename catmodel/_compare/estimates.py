@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from catmodel._arrays import Floats
+from catmodel._data.columns import OF_REPRESENTATION
 from catmodel._data.rows import named_conditions
 from catmodel._data.runs import NONE, Run
 from catmodel._engine import built_in_names
@@ -117,8 +118,11 @@ def strategies(results: Results) -> pd.DataFrame:
 
 def _attributes_used(results: Results, numbers: "pd.Series[int]") -> "pd.Series[str]":
     """Return words such as " on size", where a bound picks one attribute."""
-    names, used = list(results.trials.metadata.attributes), dict[int, str]()
+    used: dict[int, str] = {}
     for label in bound_labels(results):
+        names = list(results.trials.metadata.attributes)
+        if stimuli := results.manifest.entries[label].stimuli:
+            names = [name for name in names if name.startswith(stimuli + OF_REPRESENTATION)]
         rows = results.parameters[results.parameters["model"] == label]
         model = find_model(results.manifest.entries[label].model)
         for name, parameter in model.model_class.parameters.items():

@@ -23,11 +23,20 @@ from catmodel._compare.choices import (
     choices_in,
     compared_trials,
     kind_of_choice,
+    n_in_rows,
     stimulus_attributes,
 )
 from catmodel._compare.maps import Generalisation, space_of
 from catmodel._data.columns import DAY, RUN, TRIAL
-from catmodel._data.rows import PANEL, distinct_rows, in_slices, while_enough_remain, with_bins
+from catmodel._data.rows import (
+    PANEL,
+    distinct_rows,
+    in_slices,
+    is_pooled,
+    while_enough_remain,
+    with_bins,
+)
+from catmodel._data.table import standard_rows
 from catmodel._engine.prepared import WEIGHT_PREFIX
 from catmodel._results.results import Results, in_whole_runs, table_or_pieces
 from catmodel._statistics import ALPHA, t_margin, t_p_value, wilson_interval
@@ -70,7 +79,8 @@ class WeightCurves:
             "n_rows": 1,
             "n_trials": row == opening,
             "n_questions": choices["option_number"] == 0,
-            "n_equal": len(names) > 1 and np.ptp(weights, axis=1) < _EQUAL,
+            "n_equal": len(names) > 1
+            and np.fmax.reduce(weights, 1) - np.fmin.reduce(weights, 1) < _EQUAL,
             "n_changed": differs_from(first_row([*RUN, "question", "option"])),
             "n_apart_by_option": differs_from(row - choices["option_number"].to_numpy()),
             "n_apart_in_trial": differs_from(opening),
@@ -102,6 +112,7 @@ class WeightCurves:
             concept, n_people = pd.Series(ALL_CONCEPTS, index=sums.index), sums["n_trials"]
         keys = [sums["condition"], sums["problem"], concept.rename("concept"), sums["position"]]
         means = sums.filter(regex=f"^({_SQUARE})?{WEIGHT_PREFIX}").groupby(keys).sum()
+        means = means.loc[:, means.any()]  # without the attributes of other representations
         means = means.div(sums["n_rows"].groupby(keys).sum(), axis=0)
         curves = _with_intervals(means, n_people.groupby(keys).sum())
         table = curves.reset_index().rename(columns={"position": "trial"})
@@ -272,7 +283,9 @@ def _people_at_chance(trials: pd.DataFrame) -> list[str]:
     totals = Totals(["participant"])
     for part in in_slices(trials):
         marked = part[part["is_marked"]]
-        totals.add(marked[["participant", "correct"]].assign(n=1, lucky=1 / marked["n_options"]))
+        n = n_in_rows(marked)
+        sums = {"n": n, "correct": marked["correct"] * n, "lucky": n / marked["n_options"]}
+        totals.add(marked[["participant"]].assign(**sums))
     people = totals.table()
     p = binom.sf(people["correct"] - 1, people["n"], people["lucky"] / people["n"])
     return list(people["participant"][p >= ALPHA])
@@ -312,7 +325,8 @@ class ChoiceSummary:
         # The probability of a correct guess, by condition, problem and question.
         self.chance = 1 / distinct_rows(trials[[*PANEL, "n_options"]]).set_index(PANEL)["n_options"]
         self.regression = _accuracy_regression(taught)
-        self.people_at_chance = _people_at_chance(trials)
+        pooled = is_pooled(standard_rows(results.trials))
+        self.people_at_chance = [] if pooled else _people_at_chance(trials)
 
     def _add_accuracy(self, choices: pd.DataFrame) -> None:
         is_true, is_marked = choices["option"] == choices["category"], choices["is_marked"]
@@ -329,8 +343,9 @@ class ChoiceSummary:
         scored = choices[is_informative & choices["scored"]]
         tenth = (scored["probability"] * _CALIBRATION_BINS).astype(int)
         start = tenth.clip(upper=_CALIBRATION_BINS - 1) / _CALIBRATION_BINS
-        rows = scored[["model"]].assign(bin_start=start, n=1)
-        self._calibration.add(rows.assign(predicted=scored["probability"], human=scored["chosen"]))
+        n = n_in_rows(scored)
+        sums = {"n": n, "predicted": scored["probability"] * n, "human": scored["chosen"] * n}
+        self._calibration.add(scored[["model"]].assign(bin_start=start, **sums))
 
     @cached_property
     def learning_curves(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,8 @@ import pandas as pd
 from scipy.special import betaincinv
 
 from catmodel._data.columns import RUN
-from catmodel._data.rows import named_conditions
+from catmodel._data.rows import is_pooled, named_conditions
+from catmodel._data.table import standard_rows
 from catmodel._estimate.held_out import FOLDS, FORWARD, NEW_CONDITION, NEW_PARTICIPANTS, TEST_TRIALS
 from catmodel._estimate.plan import fitted_runs
 from catmodel._estimate.selection import (
@@ -115,6 +116,8 @@ class Verdict:
     is_shared: bool = False
     # People who were fitted block by block may change models, so only the blocks have a selection.
     by_block: Mapping[int, "Verdict"] = field(default_factory=dict)
+    # Counts may be sums over people, so all their runs are judged together, as one person's are.
+    is_pooled: bool = False
 
     @cached_property
     def equivalent_models(self) -> list[list[str]]:
@@ -130,7 +133,8 @@ class Verdict:
         return len(self.equivalent_models) > 1
 
     def _named(self, runs: pd.DataFrame) -> pd.DataFrame:
-        return runs.assign(model=runs["model"].map(self.names))
+        named = runs.assign(model=runs["model"].map(self.names))
+        return named.assign(participant="all") if self.is_pooled else named
 
     def _evidence(self, runs: pd.DataFrame, source: str) -> Evidence:
         labels = set(runs["model"])
@@ -187,8 +191,8 @@ class Verdict:
         Beside races, guessing is timed as the best one is, so that all have the same zero.
         """
         evidence, n_people = self.evidence, self.n_participants
-        runs = self.scores.drop_duplicates(RUN).groupby("participant")["n_responses"].sum()
-        n_responses = runs[list(evidence.participants)].to_numpy()
+        runs = self._named(self.scores.drop_duplicates(RUN)).groupby("participant")["n_responses"]
+        n_responses = runs.sum()[list(evidence.participants)].to_numpy()
         above = evidence.log_evidence[:, evidence.order] - evidence.chance[:, evidence.order[:1]]
         gain = above.sum(axis=0) / n_responses.sum()
         residuals = pd.DataFrame(above - np.outer(n_responses, gain))
@@ -369,11 +373,11 @@ class Verdict:
 
     def _on(self, scores: pd.DataFrame) -> "Verdict":
         blocks = {
-            block: Verdict(rows)
+            block: replace(verdict, scores=rows)
             for block, verdict in self.by_block.items()
             if len(rows := verdict.scores.merge(scores[[*RUN, "model"]]))
         }
-        return Verdict(scores, self.held_out_scores, self.is_shared, blocks)
+        return replace(self, scores=scores, by_block=blocks)
 
     @property
     def scopes(self) -> dict[tuple[str, int], "Verdict"]:
@@ -387,20 +391,24 @@ class Verdict:
 
 def verdict_of(results: Results) -> Verdict:
     scores, blocks = comparable(with_predictive(results.scores, results.evidence)), {}
+    pooled = is_pooled(standard_rows(results.trials))
     if results.manifest.plan.by == EACH_BLOCK and len(scores):
         # Held-out scores are sums over a run's blocks, so a block does not go by them.
         by_block = with_predictive(_block_scores(results, scores), results.evidence)
         blocks = {
-            int(rows["block"].iloc[0]): Verdict(rows.drop(columns="block"))
+            int(rows["block"].iloc[0]): Verdict(
+                rows.drop(columns="block"), is_shared=pooled, is_pooled=pooled
+            )
             for _, rows in by_block.groupby("block")
         }
-    return Verdict(scores, results.held_out, _share_parameters(results), blocks)
+    return Verdict(scores, results.held_out, pooled or _share_parameters(results), blocks, pooled)
 
 
 def verdict_without_exclusions(results: Results) -> Verdict:
     scores = with_predictive(results.scores_without_exclusions, results.evidence_without_exclusions)
     held_out = results.held_out_without_exclusions
-    return Verdict(comparable(scores), held_out, _share_parameters(results))
+    pooled = is_pooled(standard_rows(results.trials))
+    return Verdict(comparable(scores), held_out, pooled or _share_parameters(results), {}, pooled)
 
 
 def verdict_tables(results: Results, verdict: Verdict) -> dict[str, pd.DataFrame]:
@@ -456,7 +464,9 @@ def _block_scores(results: Results, scores: pd.DataFrame) -> pd.DataFrame:
     chance = []
     for run in fitted_runs(results):
         n_options = run.option_counts[run.question[run.scored]]
-        sums = np.bincount(run.block[run.scored] + 1, -np.log(n_options))
+        sums = np.bincount(
+            run.block[run.scored] + 1, -np.log(n_options) * run.n_responses[run.scored]
+        )
         chance += [(run.participant, run.problem, *pair) for pair in enumerate(sums)]
     by_block = pd.DataFrame(chance, columns=[*RUN, "block", "chance_log_likelihood"])
     return fits.merge(scores[keys]).merge(by_block)

@@ -17,9 +17,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from catmodel._arrays import Flags, Floats
-from catmodel._data.columns import DAY, KIND, LONGEST_LIKELY_MEDIAN_RT, RUN, TOLD
+from catmodel._data.columns import (
+    COUNT,
+    DAY,
+    KIND,
+    LONGEST_LIKELY_MEDIAN_RT,
+    RUN,
+    TOLD,
+    is_standard,
+    spelling_key,
+)
 from catmodel._data.copies import repeated_runs
-from catmodel._data.rows import KINDS, is_classification, is_modelled, with_choices_only
+from catmodel._data.rows import KINDS, has_counts, is_classification, is_modelled, with_choices_only
 from catmodel._data.stray_values import (
     EMPTY,
     CodedRows,
@@ -43,7 +52,7 @@ from catmodel._data.table import (
     sidecar_path,
     with_metadata,
 )
-from catmodel._data.values import Cells, Finding, Slip, distinct_texts
+from catmodel._data.values import Cells, Finding, Slip, distinct_texts, read_number
 from catmodel._errors import InputError
 from catmodel._words import count, listing
 
@@ -64,6 +73,11 @@ _WITHOUT_FEEDBACK = re.compile(
 _LIKENESS_OF_A_SLIP = 0.85
 _DAY_IN_AN_ID = re.compile(
     r"[\s_+.-]*(?<![a-z])(?:day|session|visit)[\s_-]?\d+[\s_+.-]*|[_+-]d\d$", re.IGNORECASE
+)
+
+_COUNT_COLUMN = re.compile(
+    r"(own_)?(n|num|number|count|freq|frequency|total|tally|weight|(n|num|number|no)_?(of_)?"
+    r"(resp|response|obs|observation|trial|choice|chosen)|(response|choice)_?(count|frequency))s?"
 )
 
 _FEWEST_RESPONSES = 20
@@ -101,6 +115,11 @@ def check_table(rows: CodedRows, *, is_designed: bool) -> Iterator[Finding]:
         (_days_as_people, rows, False),
         (_missing_days, rows, False),
     ]
+    if has_counts(rows.frame):  # these take each row for one response
+        skipped = _swapped_columns, _one_response_throughout, _many_misses, repeated_runs
+        checks = [entry for entry in checks if entry[0] not in skipped]
+    elif not is_designed:
+        checks.append((_unheeded_counts, taught, False))
     for check, checked_rows, may_be_designed in checks:
         for finding in check(checked_rows) if len(checked_rows.frame) else ():
             if isinstance(finding, Slip):
@@ -209,6 +228,50 @@ def _inferred_feedback(rows: CodedRows) -> Iterator[Slip]:
                     "these rows' categories. If people were not told them, write false there in "
                     "a column 'feedback'.",
                 )
+
+
+def _unheeded_counts(rows: CodedRows) -> Iterator[Slip]:
+    """A table of counts lists no response to a stimulus twice, and has a column of numbers.
+
+    That column has a telling name, or else nearly every stimulus has several responses.
+    """
+    frame, text = rows.frame, rows.cells.text
+    further = [
+        name for name in text.columns if not is_standard(name) and name not in (KIND, DAY, *TOLD)
+    ]
+    is_answered, feedback = rows.response != EMPTY, frame["feedback"].to_numpy()
+    is_test = is_answered & ~feedback
+    listed = is_test if is_test.any() else is_answered
+    if not (further and listed.any()):
+        return
+    parts = rows.run, rows.codes("phase"), rows.codes("block"), rows.stimulus, rows.question
+    item = combined(*(part[listed] for part in parts))
+    if np.bincount(combined(item, rows.response[listed])).max() > 1:
+        return
+    has_several = np.bincount(item) > 1
+    is_matrix = has_several.sum() >= _FEWEST_STIMULI and has_several.mean() >= 0.75
+    for name in sorted(further, key=lambda name: not _COUNT_COLUMN.fullmatch(spelling_key(name))):
+        is_named = _COUNT_COLUMN.fullmatch(spelling_key(name))
+        if not (is_named or is_matrix):
+            return
+        numbers = text[name].map(read_number).to_numpy(float)
+        is_many, is_taught = numbers > 1, is_answered & feedback
+        if is_matrix:
+            varies = n_exceptions(item, pd.factorize(text[name][listed])[0]).any()
+            is_suspect = (numbers[listed] >= 0).mean() > 0.5 and (is_named or varies)
+        else:
+            is_suspect = is_test.any() and is_many[is_test].mean() > 0.5
+            is_suspect &= 2 * is_many[is_taught].sum() <= is_taught.sum()
+        if is_suspect:
+            yield rows.cells.slip(
+                f"own {name}",
+                listed & (numbers >= 0),
+                name,
+                "{value} looks like a count, but each row would be fitted as a single response. "
+                f"Counts go in a column {COUNT!r}, on rows whose feedback is false, and any "
+                'sidecar then needs "format_version": 3.',
+            )
+            return
 
 
 def _odd_feedback(rows: CodedRows) -> Iterator[Finding]:

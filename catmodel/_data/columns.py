@@ -9,6 +9,8 @@ from catmodel._errors import InputError
 from catmodel._words import listing
 
 ATTRIBUTE_PREFIX = "attr_"
+# Where a table has several representations, this stands between one's name and its attribute's.
+OF_REPRESENTATION = ":"
 BEFORE_ATTRIBUTES = ["participant", "condition", "problem", "phase", "block", "trial", "stimulus"]
 AFTER_ATTRIBUTES = ["question", "category", "feedback", "response", "scored", "rt", "simulated"]
 KNOWN = BEFORE_ATTRIBUTES + AFTER_ATTRIBUTES
@@ -20,8 +22,9 @@ _OF_SOME_SESSIONS = re.compile(
 )
 KIND, DAY = "trial_kind", "day"
 TOLD = TOLD_CATEGORY, TOLD_CORRECT = "told_category", "told_correct"
+COUNT = "n_responses"
 # The version of the format from which each has a meaning. Before, the name is the user's own.
-SINCE_VERSION = {DAY: 2, KIND: 2, TOLD_CATEGORY: 3, TOLD_CORRECT: 3}
+SINCE_VERSION = {DAY: 2, KIND: 2, TOLD_CATEGORY: 3, TOLD_CORRECT: 3, COUNT: 3}
 REQUIRED = ["participant", "trial", "category"]
 DEFAULTS = {"problem": "1", "question": "category"}
 

@@ -1,7 +1,7 @@
 """Reading tables and sessions of every version of the format as one.
 
-Version 2 took `trial_kind` and `day`, and version 3 `told_category` and `told_correct`. In earlier
-versions they are the user's own, and in a table without a sidecar they may be either.
+Version 2 took `trial_kind` and `day`, and version 3 `told_category`, `told_correct` and
+`n_responses`. In earlier versions they are the user's own, and in a bare table either.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,7 @@ import pandas as pd
 from catmodel._data import columns, values
 from catmodel._data.columns import (
     ATTRIBUTE_PREFIX,
+    COUNT,
     DAY,
     KIND,
     ROW,
@@ -60,9 +61,11 @@ def in_one_version(sources: Sequence[Source]) -> tuple[list[Source], int | None]
     days = _bare_days(bare)
     restarts = days is not None and bool(days.duplicated(ROW).any())
     is_told = any(_tells(source, name) for source in sources for name in TOLD)
+    is_counted = any(map(_has_counts, sources))
     is_needed = (
         restarts
         or is_told
+        or is_counted
         or any(_known_kinds(source) - {CLASSIFICATION} for source in bare)
         or any(_declares(source, KIND) and _needs_version_2(source) for source in sources)
     )
@@ -70,7 +73,7 @@ def in_one_version(sources: Sequence[Source]) -> tuple[list[Source], int | None]
         has_own = any(_headers(source, name) for source in sources for name in SINCE_VERSION)
         return [_warned(source) for source in sources], 1 if has_own else None
     takes_days = days is not None and (restarts or _are_in_order(days))
-    version = 3 if is_told else 2
+    version = 3 if is_told or is_counted else 2
     sources = [_in_version(source, version, takes_days=takes_days) for source in sources]
     for name, default in [(KIND, CLASSIFICATION), (DAY, "1")]:
         if any(name in source.cells.text for source in sources):
@@ -84,6 +87,8 @@ def _headers(source: Source, name: str) -> list[str]:
 
 def _declares(source: Source, name: str) -> bool:
     """Say whether its sidecar says that a column of this name is catmodel's."""
+    if name == COUNT and source.sidecar.session:  # a session logs single responses
+        return False
     return (source.version or 1) >= SINCE_VERSION[name]
 
 
@@ -103,6 +108,18 @@ def _tells(source: Source, name: str) -> bool:
     if source.version is None:
         return _looks_told(source, name)
     return _declares(source, name) and bool(_headers(source, name))
+
+
+def _has_counts(source: Source) -> bool:
+    """Without a sidecar, a column that counts something on answered training trials is not it."""
+    headers, text = _headers(source, COUNT), source.cells.text
+    if source.version is not None or len(headers) != 1:
+        return _declares(source, COUNT) and bool(headers)
+    is_many = values.where(text[headers[0]], lambda cell: values.read_number(cell) > 1)
+    with_feedback = [word for word, truth in values.TRUTH.items() if truth]
+    is_taught = values.spelt_as(text["feedback"], with_feedback)
+    is_taught |= (text["feedback"] == "") & (text["category"] != "")
+    return bool(is_many.any() and not (is_many & is_taught & (text["response"] != "")).any())
 
 
 def _needs_version_2(source: Source) -> bool:
@@ -222,12 +239,14 @@ def _in_version(source: Source, version: int, *, takes_days: bool) -> Source:
         KIND: bool(_known_kinds(source)),
         DAY: takes_days and len(_headers(source, DAY)) == 1,
         **{name: _looks_told(source, name) for name in TOLD},
+        COUNT: _has_counts(source),
     }
     meanings = {
         KIND: "is read as the kind of trial, and only classifications are fitted",
         DAY: "is read as the visit, and a person's days are one run",
         TOLD_CATEGORY: "is read as the label that was shown, and models learn that label",
         TOLD_CORRECT: "is read as all that the person was told, and models learn only that",
+        COUNT: "is read as the number of responses that each row stands for",
     }
     names, notes = {}, []
     for name in (name for name in meanings if SINCE_VERSION[name] <= version):

@@ -16,6 +16,7 @@ from catmodel._arrays import Flags
 from catmodel._data import columns, values
 from catmodel._data.checks import check_table, with_findings
 from catmodel._data.columns import (
+    COUNT,
     DAY,
     KIND,
     ROW,
@@ -42,6 +43,7 @@ from catmodel._data.rows import (
     VERDICTS,
     deadline_headers,
     has_classified_question,
+    is_classification,
     is_day,
     is_modelled,
     read_kinds,
@@ -73,6 +75,7 @@ from catmodel._words import in_name_order, listing
 
 UNUSED_COLUMNS = "Columns that are used only if you name them"
 _LEFT_OUT_WHEN_EMPTY = ["condition", "phase", "block", "stimulus", "simulated"]
+_MOST_IN_A_COUNT = 10**9
 _LONE_SPACE = (
     "The response is a lone space, and is read as missed. If it is the space bar, write its option "
     "there."
@@ -231,7 +234,7 @@ def _used_columns(frame: pd.DataFrame, attributes: Mapping[str, Attribute]) -> l
         *(name for name in (DAY, KIND) if name in frame),
         *(columns.ATTRIBUTE_PREFIX + name for name in attributes),
         *columns.AFTER_ATTRIBUTES,
-        *(name for name in TOLD if name in frame),
+        *(name for name in (*TOLD, COUNT) if name in frame),
     ]
 
 
@@ -278,7 +281,24 @@ def _standard_values(cells: Cells, set_aside: list[str]) -> pd.DataFrame:
         frame[DAY] = days.astype("int64")
         frame["trial"] = _numbered_straight_on(frame)
     _read_feedback(cells, frame)
+    if COUNT in frame:
+        _read_counts(cells, frame)
     return frame
+
+
+def _read_counts(cells: Cells, frame: pd.DataFrame) -> None:
+    remedy = "Give a whole number of responses, and not a proportion. An empty cell means 1."
+    counts = values.numbers(cells, COUNT, remedy).fillna(1)
+    is_count = (counts % 1 == 0) & counts.between(0, _MOST_IN_A_COUNT)
+    cells.refuse(~is_count, COUNT, f"{{value}} is no count. {remedy}")
+    cells.refuse(
+        (counts != 1) & (frame["feedback"] | ~is_classification(frame)),
+        COUNT,
+        "{value} responses can share a row only if they are classifications without feedback. If "
+        "they are, set feedback to false. Otherwise give each trial a row, and empty this cell.",
+    )
+    frame[COUNT] = counts.astype("int64")
+    frame["scored"] &= counts > 0
 
 
 def _numbered_straight_on(frame: pd.DataFrame) -> "pd.Series[int]":
@@ -361,6 +381,8 @@ def _check_rows(cells: Cells, frame: pd.DataFrame) -> None:
             else "If the same run is given twice, leave out the copy. If these are two people, "
             "change one's ID."
         )
+        if COUNT in frame and is_own_file:
+            remedy = "Each count needs a trial number of its own, so number the rows."
         if DAY in map(spelling_key, cells.text.columns) and DAY not in frame:
             remedy += (
                 " If the numbers start again each day, count the days from 1, and in any sidecar "

@@ -1,7 +1,7 @@
 """What a row of a trial table means: its kind, its feedback, its deadline and its group.
 
-In the frames here, the columns `trial_kind`, `day`, `told_category` and `told_correct` are
-catmodel's. Without `trial_kind`, every row is a classification.
+In the frames here, the columns in `SINCE_VERSION`, such as `day`, are catmodel's. Without
+`trial_kind`, every row is a classification.
 """
 
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,7 @@ from pandas.api.extensions import ExtensionArray
 
 from catmodel._arrays import Flags, Floats
 from catmodel._data import values
-from catmodel._data.columns import KIND, RUN, TOLD_CATEGORY, TOLD_CORRECT, stimulus_columns
+from catmodel._data.columns import COUNT, KIND, RUN, TOLD_CATEGORY, TOLD_CORRECT, stimulus_columns
 from catmodel._errors import InputError
 from catmodel._io.csv_format import TEXT
 from catmodel._io.grids import as_text
@@ -81,6 +81,22 @@ def with_choices_only(frame: pd.DataFrame) -> pd.DataFrame:
         scored=frame["scored"] & is_choice,
         rt=frame["rt"].where(is_choice),
     )
+
+
+def counts_of(frame: pd.DataFrame) -> "pd.Series[int]":
+    """Give the number of responses that each row stands for."""
+    return frame[COUNT] if COUNT in frame else pd.Series(1, frame.index)
+
+
+def has_counts(frame: pd.DataFrame) -> bool:
+    return COUNT in frame and bool((frame[COUNT] != 1).any())
+
+
+def is_pooled(frame: pd.DataFrame) -> bool:
+    """Counts may be sums over people, unless they come with single responses from training."""
+    if not has_counts(frame):
+        return False
+    return not (frame["feedback"] & frame["scored"] & (frame["response"] != "")).any()
 
 
 def has_verdict_only(frame: pd.DataFrame) -> Flags:

@@ -10,12 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from catmodel._arrays import Flags, Floats, Integers
-from catmodel._data.columns import ATTRIBUTE_PREFIX, DAY, RUN, TOLD_CATEGORY
+from catmodel._data.columns import ATTRIBUTE_PREFIX, COUNT, DAY, RUN, TOLD_CATEGORY
 from catmodel._data.rows import (
     DEADLINES,
+    has_counts,
     has_verdict_only,
     is_classification,
     is_honest,
+    is_pooled,
     read_deadlines,
 )
 from catmodel._data.table import Attribute, TrialTable, modelled_rows
@@ -77,6 +79,16 @@ class Run:
     # false, and not as right or wrong, so that it fits a simulated response too.
     told_category: Integers | None = None
     verdict: Integers | None = None
+    # In a table of counts: by row and option, how many responses the row stands for. Those of a
+    # person are all of the row's `response`, but a simulated learner's can be of any option.
+    counts: Integers | None = None
+    # Whether the counts may be sums over people.
+    is_pooled: bool = False
+
+    @property
+    def n_responses(self) -> Integers:
+        """Give the number of scored responses on each row."""
+        return self.scored * (1 if self.counts is None else self.counts.sum(axis=1))
 
     @property
     def open_verdicts(self) -> Integers | None:
@@ -118,11 +130,27 @@ class Run:
     def only(self, kept: Flags) -> "Run":
         """Give the run as it would be had the other rows never been shown."""
         per_row = "table_row trial stimulus question category feedback response scored".split()
-        per_row += ["is_choice", "block", "rt", "columns", "told_category", "verdict"]
+        per_row += ["is_choice", "block", "rt", "columns", "told_category", "verdict", "counts"]
         per_row = [name for name in per_row if getattr(self, name) is not None]
         position = np.unique(self.trial[kept], return_inverse=True)[1]
         return replace(
             self, position=position, **{name: getattr(self, name)[kept] for name in per_row}
+        )
+
+    def with_attributes(self, names: tuple[str, ...]) -> "Run":
+        """Give the run as a table with just these attributes would."""
+        if names == self.attributes:
+            return self
+        kept = [self.attributes.index(name) for name in names]
+        stimuli, code = np.unique(self.stimuli[:, kept], axis=0, return_inverse=True)
+        return replace(
+            self,
+            attributes=names,
+            kinds=tuple(self.kinds[at] for at in kept),
+            spans=self.spans[kept],
+            stimuli=np.ascontiguousarray(stimuli),
+            stimulus=code.ravel()[self.stimulus],
+            trained=pd.unique(code.ravel()[self.trained]),
         )
 
     def with_own_stimuli(self) -> "Run":
@@ -160,7 +188,8 @@ def split_runs(table: TrialTable, columns: Sequence[str] = ()) -> Iterator[Run]:
         coded, distinct = pd.factorize(frame[name], sort=True)
         codes[name], names[name] = coded.astype(np.int32), distinct.tolist()
     rows_of_runs = sorted(frame.groupby(RUN).indices.values(), key=lambda rows: rows[0])
-    verdicts = _verdicts(frame)
+    verdicts, pooled = _verdicts(frame), is_pooled(frame)
+    n_responses = frame[COUNT].to_numpy() if has_counts(frame) else None
     release_freed_text()
 
     @cache
@@ -183,6 +212,10 @@ def split_runs(table: TrialTable, columns: Sequence[str] = ()) -> Iterator[Run]:
         shown, stimulus = np.unique(stimulus_codes[rows], return_inverse=True)
         coded_options = {name: options[name][question, codes[name][rows]] for name in with_options}
         response = coded_options["response"]
+        counts = None
+        if n_responses is not None:
+            counts = np.zeros((len(rows), max(len(each.options) for each in questions)), np.int64)
+            counts[np.arange(len(rows)), response.clip(min=0)] = n_responses[rows]
         yield Run(
             participant,
             problem,
@@ -208,6 +241,8 @@ def split_runs(table: TrialTable, columns: Sequence[str] = ()) -> Iterator[Run]:
             columns=None if records is None else records[rows],
             told_category=coded_options.get(TOLD_CATEGORY),
             verdict=verdicts[rows] if verdicts[rows].any() else None,
+            counts=counts,
+            is_pooled=pooled,
         )
 
 

@@ -79,7 +79,8 @@ def _is_response(header: str) -> bool:
     return columns.standard_name(header) == "response"
 
 
-def open_sources(tables: Tables, encoding: str | None) -> list[Source]:
+def open_sources(tables: Tables, encoding: str | None, *, by_name: bool = False) -> list[Source]:
+    """With `by_name`, the attributes will come from elsewhere, and a table needs none."""
     items = [tables] if isinstance(tables, str | PathLike | pd.DataFrame | TrialTable) else tables
     if not items:
         raise InputError("No trial table was given. Give a file, a folder or a DataFrame.")
@@ -99,7 +100,9 @@ def open_sources(tables: Tables, encoding: str | None) -> list[Source]:
         elif isinstance(item, pd.DataFrame):
             sources.append(replace(frame_source(item, name, Sidecar()), is_bare=True))
         else:
-            sources += [_file_source(path, encoding, files[at]) for path in files[at].paths]
+            sources += [
+                _file_source(path, encoding, files[at], by_name) for path in files[at].paths
+            ]
     return sources
 
 
@@ -109,7 +112,7 @@ def _table_source(table: TrialTable, name: str) -> Source:
     return replace(source, is_bare=metadata.version is None, deadlines=metadata.deadlines)
 
 
-def _file_source(path: Path, encoding: str | None, folder: _Listing) -> Source:
+def _file_source(path: Path, encoding: str | None, folder: _Listing, by_name: bool) -> Source:
     if path.suffix.lower() in JSON_SUFFIXES:
         raise InputError(
             f"{path}: A JSON file is no trial table. If it is a sidecar, give the table beside it. "
@@ -135,7 +138,9 @@ def _file_source(path: Path, encoding: str | None, folder: _Listing) -> Source:
     if not file.header:
         raise InputError(f"{path} is empty. Give a table with a header and rows.")
     header = [name for name in map(columns.standard_name, file.header) if name]
-    columns.check_header(file.name, header, needs_attributes=sidecar.needs_attributes)
+    columns.check_header(
+        file.name, header, needs_attributes=sidecar.needs_attributes and not by_name
+    )
     [grid] = file.grids()
     cells, notes = grid_cells(grid, file.name, _is_response), (*folder.notes, *file.notes)
     if sidecar.session is not None:

@@ -202,6 +202,8 @@ class Metadata:
     slips: tuple[Slip, ...] = ()
     confirmed: tuple[str, ...] = ()
     declared: tuple[str, ...] = ()
+    # By representation, the name and hash of the table of stimuli that gave its attributes.
+    stimuli: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 P(k) = (1 - lapse) * bias_k p_k / sum of bias_j p_j + lapse / K
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -31,6 +32,9 @@ class ChoiceAlone(Observation):
     is_default = has_tuned_kernels = True
 
     def prepare(self, variant: Variant, run: Run) -> PreparedRun:
+        if run.counts is not None:
+            singly = self.prepare(variant, replace(run, counts=None))
+            return CountedRun(singly, run, variant.least_chance)
         if variant.accelerator and run.open_verdicts is None:  # the kernels know only labels
             return variant.accelerator.prepare(run, variant.settings)
         return ChoiceRun(variant, run)
@@ -174,6 +178,34 @@ class ChoiceRun(PreparedRun):
             probabilities = self._rule.applied(unbiased, values, self._run)
         _refuse_breakdown(self._model.name, self._run, probabilities)
         return probabilities
+
+
+class CountedRun(PreparedRun):
+    """A run whose rows stand for many responses each. The model meets each row once."""
+
+    def __init__(self, singly: PreparedRun, run: Run, least_chance: float) -> None:
+        assert run.counts is not None
+        self._singly = singly
+        self._rows, self._options = np.nonzero(run.counts * run.scored[:, None])
+        self._counts = run.counts[self._rows, self._options]
+        self._least = least_chance / run.option_counts[run.question[self._rows]]
+
+    def log_likelihoods(self, values: Floats, is_free: Flags, gradients: Floats) -> Floats:
+        if not len(values):
+            return np.empty(0)
+        with np.errstate(all="ignore"):
+            chosen = self.probabilities_at(values)[:, self._rows, self._options]
+            scores = (np.log(np.maximum(chosen, self._least)) * self._counts).sum(axis=1)
+        return np.where(np.isnan(scores), -np.inf, scores)
+
+    def probabilities_at(self, values: Floats) -> Floats:
+        return self._singly.probabilities_at(values)
+
+    def predict(self, values: Floats) -> Prediction:
+        return self._singly.predict(values)
+
+    def simulate(self, values: Floats, draws: Floats) -> Integers:
+        return self._singly.simulate(values, draws)
 
 
 def _refuse_bad_sums(run: Run, probabilities: Floats) -> None:

@@ -65,6 +65,8 @@ class PreparedRun(ABC):
 
     def answer(self, run: Run, values: Floats, draws: Floats) -> Run:
         """Give the run as a learner answers it, with `draws` from `Observation.draws`."""
+        if run.counts is not None:
+            return self.imitation(run, values, np.random.default_rng(draws.view(np.uint64)))
         return replace(run, response=self.simulate(values, draws))
 
     def imitated_responses(
@@ -76,6 +78,9 @@ class PreparedRun(ABC):
 
     def imitation(self, run: Run, values: Floats, generator: np.random.Generator) -> Run:
         """Give the whole run of a learner in the person's place, ready to be fitted."""
+        if run.counts is not None:
+            [counts] = drawn_counts(run.counts, self.predict(values).probabilities, generator, 1)
+            return replace(run, counts=counts)
         return replace(run, response=self.imitated_responses(run, values, generator))
 
     @classmethod
@@ -103,6 +108,14 @@ def choice_draws(run: Run, generator: np.random.Generator) -> Floats:
 def drawn(probabilities: Floats, run: Run, draws: Floats) -> Integers:
     passed = (probabilities.cumsum(axis=1) <= draws[:, None]).sum(axis=1)
     return np.where(draws < 0, NONE, np.minimum(passed, run.option_counts[run.question] - 1))
+
+
+def drawn_counts(
+    counts: Integers, probabilities: Floats, generator: np.random.Generator, n_times: int
+) -> Integers:
+    """Share out each row's responses among its options afresh, so many times."""
+    shares = probabilities / probabilities.sum(axis=1, keepdims=True)
+    return generator.multinomial(counts.sum(axis=1), shares, (n_times, len(counts)))
 
 
 def prediction_frame(predicted: Sequence[tuple[Run, str, Prediction]]) -> pd.DataFrame:

@@ -73,8 +73,10 @@ def predictions_with_signals(
 ) -> pd.DataFrame:
     """Give the table of predictions for these runs at their values, and a user's own signals."""
     predicted = [
-        (run, variant.label, variant.prepare(run).predict(values)) for run, values in played
+        (run, variant.label, variant.for_table(run, variant.prepare(run).predict(values)))
+        for run, values in played
     ]
+    played = [(variant.view(run), values) for run, values in played]
     table, model_class = prediction_frame(predicted), variant.model.model_class
     outputs = tuple(
         output
@@ -89,7 +91,7 @@ def predictions_with_signals(
     return table
 
 
-def option_names(run: Run, kept: Flags, responses: Integers) -> list[str]:
+def option_names(run: Run, kept: Flags | Integers, responses: Integers) -> list[str]:
     """A name is empty where there is no response."""
     pairs = zip(run.question[kept], responses, strict=True)
     return ["" if k == NONE else run.questions[q].options[k] for q, k in pairs]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from catmodel._arrays import Flags, Floats, Integers
+from catmodel._data.columns import COUNT, OF_REPRESENTATION
 from catmodel._data.runs import IDENTITY, Question, Run
 from catmodel._data.table import TrialTable
 from catmodel._data.values import Slip
@@ -25,7 +26,7 @@ from catmodel._engine.parameters import (
     check_alternative,
     holds,
 )
-from catmodel._engine.prepared import PreparedRun
+from catmodel._engine.prepared import Prediction, PreparedRun
 from catmodel._errors import InputError, unknown
 from catmodel._words import count, listing
 
@@ -131,6 +132,8 @@ class Variant:
     # The parameters and settings that a fit holds fixed, and the predictive evidence does not.
     weighed: frozenset[str] = frozenset()
     least_chance: float = 0.0
+    # Where the table has several representations, the name of the one that it sees.
+    stimuli: str | None = None
 
     @property
     def forms(self) -> list[Settings]:
@@ -178,18 +181,42 @@ class Variant:
         return {**self.settings, RESPONSE_SETTING: self.observation.name}
 
     def prepare(self, run: Run) -> PreparedRun:
-        return self.observation.prepare(self, run)
+        return self.observation.prepare(self, self.view(run))
+
+    def attributes(self, run: Run) -> tuple[str, ...]:
+        if self.stimuli is None:
+            return run.attributes
+        prefix = self.stimuli + OF_REPRESENTATION
+        if not (names := tuple(name for name in run.attributes if name.startswith(prefix))):
+            raise InputError(
+                f"{self.label} needs the representation {self.stimuli!r}, which these trials lack. "
+                "Give a trial table, and --stimuli with each of the files that are compared."
+            )
+        return names
+
+    def view(self, run: Run) -> Run:
+        """Give the run as the model sees it."""
+        return run.with_attributes(self.attributes(run))
+
+    def for_table(self, run: Run, prediction: Prediction) -> Prediction:
+        """Give it a weight for each of the run's attributes. Those that it does not see are NaN."""
+        if self.stimuli is None:
+            return prediction
+        weights = np.full((*prediction.probabilities.shape, len(run.attributes)), np.nan)
+        weights[..., np.isin(run.attributes, self.attributes(run))] = prediction.weights
+        return replace(prediction, weights=weights)
 
     def slots(self, run: Run) -> Iterator[Slot]:
+        attributes = self.attributes(run)
         for name, parameter in self.parameters.items():
             if parameter.per is None:
                 yield Slot(name, parameter)
             elif parameter.per == "option":
                 yield from (Slot(name, parameter, asked, asked.options) for asked in run.questions)
             elif is_per_question(parameter, self.settings):
-                yield from (Slot(name, parameter, asked, run.attributes) for asked in run.questions)
+                yield from (Slot(name, parameter, asked, attributes) for asked in run.questions)
             else:
-                yield Slot(name, parameter, None, run.attributes)
+                yield Slot(name, parameter, None, attributes)
 
     def indices(self, run: Run) -> dict[str, int | Integers]:
         """Say where each parameter lies among the values, in the shape that the model reads."""
@@ -246,13 +273,16 @@ class Variant:
                 f"No trial is a classification, so {self.label} has no category choice to "
                 "predict. Add a phase in which people classify, or check the column trial_kind."
             )
+        if runs[0].counts is not None:
+            declared = self.model.learns_from_responses
+            self.check_counts(is_responsive=declared is not None and holds(declared, self.settings))
         asked = sorted({question.name for run in runs for question in run.questions})
         for key in self.fixed:
             question = key.partition(".")[2]
             if question and question not in asked:
                 raise InputError(f"{key}: {unknown('question', question, asked)}")
         accepted = self.model.model_class.attribute_kinds
-        for run in {run.questions: run for run in runs}.values():
+        for run in map(self.view, {run.questions: run for run in runs}.values()):
             self.given_values(run)
             if not run.has_attributes and "nominal" not in accepted:
                 raise InputError(
@@ -271,6 +301,19 @@ class Variant:
                 if isinstance(slot.parameter, OneOf):
                     [value] = self.given(slot)
                     check_alternative(slot.name, slot.parameter, value, run.attributes)
+
+    def check_counts(self, *, is_responsive: bool) -> None:
+        """Refuse a table of counts where single responses are needed."""
+        if not self.observation.is_default:
+            raise InputError(
+                f"{RESPONSE_SETTING}={self.observation.name} needs single responses, and the table "
+                f"has counts in {COUNT!r}. Leave that setting out."
+            )
+        if is_responsive:
+            raise InputError(
+                f"{self.label} learns from the responses in their order, which the counts in "
+                f"{COUNT!r} do not give. Choose another model, or give each response a row."
+            )
 
     def unfitted(self) -> dict[str, Any]:
         """Give every setting, and the value of every parameter that is not free."""

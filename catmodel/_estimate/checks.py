@@ -16,6 +16,7 @@ from collections.abc import (
     Set,
 )
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,11 +24,20 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from catmodel._arrays import Floats, Integers
-from catmodel._data.columns import RUN
-from catmodel._data.rows import PANEL, named_conditions, trial_facts, with_bins
+from catmodel._data.columns import COUNT, RUN
+from catmodel._data.rows import (
+    PANEL,
+    counts_of,
+    has_counts,
+    is_pooled,
+    named_conditions,
+    trial_facts,
+    with_bins,
+)
 from catmodel._data.runs import NONE, Run
 from catmodel._data.table import TrialTable, modelled_rows
 from catmodel._engine.compiling.kernels import kernel
+from catmodel._engine.prepared import drawn_counts
 from catmodel._engine.race.runs import Layout, RacedRun
 from catmodel._engine.race.scoring import MISSED, TIMED
 from catmodel._engine.simulation import Stream, generator_for
@@ -59,8 +69,8 @@ _SMALLEST_GAP_IN_PROPORTION, _SMALLEST_RELATIVE_GAP_IN_TIME = 0.01, 0.05
 _MOST_DRAWS_AT_ONCE = 500_000
 _CHOICE_POINT = "trials first_trial last_trial stimulus option n_participants n_responses".split()
 _TIME_POINT = [CHECK, "answers", "quantile", "first_trial", "last_trial"]
-# They are by row and simulation.
-Responses = NDArray[np.int8]
+# They are by row and simulation. A run of counts has those instead, by simulation, row and option.
+Responses = NDArray[np.signedinteger[Any]]
 _Play = tuple[Run, Variant, Floats]
 
 
@@ -145,7 +155,9 @@ def checks_table(
     for label, by_run in simulations.items():
         sums = np.zeros((len(points.table), 1 + N_SIMULATIONS))
         for run, simulated in by_run:
-            if run in compared:
+            if run in compared and run.counts is not None:
+                _tally_counts(sums, np.concatenate([run.counts[None], simulated]), points, run)
+            elif run in compared:
                 responses = np.column_stack([run.response.astype(np.int8), simulated])
                 at, weights = points.indices[run.table_row], points.weights[run.table_row]
                 _tally(sums, responses, at, weights, run.question, run.category, run.option_counts)
@@ -181,7 +193,10 @@ def _drawn(done: Done, seed: int) -> Iterator[tuple[Run, Responses]]:
 
 
 def draw_responses(run: Run, probabilities: Floats, seed: int) -> Responses:
-    draws = generator_for(run, seed, Stream.CHECKS).random((len(run.trial), N_SIMULATIONS))
+    generator = generator_for(run, seed, Stream.CHECKS)
+    if run.counts is not None:
+        return drawn_counts(run.counts, probabilities, generator, N_SIMULATIONS)
+    draws = generator.random((len(run.trial), N_SIMULATIONS))
     responses = np.zeros(draws.shape, dtype=np.int8)
     for passed in probabilities.cumsum(axis=1).T[:-1]:
         responses += passed[:, None] <= draws
@@ -234,6 +249,17 @@ def _tally(
         last_row[question[row]] = row
 
 
+def _tally_counts(sums: Floats, counts: Responses, points: Points, run: Run) -> None:
+    (curve, stimulus, _), weights = points.indices[run.table_row].T, points.weights[run.table_row]
+    rows = np.flatnonzero((curve != NONE) & (run.category != NONE))
+    np.add.at(sums, curve[rows], (counts[:, rows, run.category[rows]] * weights[rows, 0]).T)
+    n_options = run.option_counts[run.question]
+    for option in range(counts.shape[2]):
+        offset = option - (n_options == 2)
+        rows = np.flatnonzero((stimulus != NONE) & (offset >= 0) & (option < n_options))
+        np.add.at(sums, (stimulus + offset)[rows], (counts[:, rows, option] * weights[rows, 1]).T)
+
+
 def points_of(trials: TrialTable, runs: Collection[Run]) -> Points:
     frame, n_rows = modelled_rows(trials), len(trials.frame)
     is_scored = np.zeros(n_rows, dtype=bool)
@@ -244,21 +270,24 @@ def points_of(trials: TrialTable, runs: Collection[Run]) -> Points:
     rows["follows_a_response"] = (
         (frame["response"] != "").groupby(asked, observed=True).shift(fill_value=False)
     )
+    rows["follows_a_response"] &= not has_counts(frame)  # counts have no order
+    rows[COUNT] = counts_of(frame)
     kinds = pd.Index([TEST, WITH_FEEDBACK])
     rows["trials"] = pd.Categorical.from_codes(np.asarray(frame["feedback"], np.int8), kinds)
     rows = rows[is_scored[rows.index]]
     options = _options(rows, runs)
+    if is_pooled(frame):
+        rows = rows.assign(participant="")
     indices, weights = np.full((n_rows, 3), NONE, np.int32), np.zeros((n_rows, 3))
     tables: list[pd.DataFrame] = []
     for at, (check, counted, keys) in enumerate(_choice_checks(rows)):
         groups = counted.groupby([*PANEL, *keys], observed=True)
         point = groups.ngroup().to_numpy()
-        table = (
-            groups["participant"].agg(n_participants="nunique", n_responses="size").reset_index()
-        )
-        by_person = counted.groupby([point, counted["participant"]], observed=True)["position"]
+        totals = {"n_participants": ("participant", "nunique"), "n_responses": (COUNT, "sum")}
+        table = groups.agg(**totals).reset_index()
+        by_person = counted.groupby([point, counted["participant"]], observed=True)[COUNT]
         n_people = table["n_participants"].to_numpy()[point]
-        weights[counted.index, at] = 1 / (by_person.transform("size") * n_people)
+        weights[counted.index, at] = 1 / (by_person.transform("sum") * n_people)
         if check == STIMULUS:
             panels = table[PANEL].itertuples(index=False, name=None)
             table["option"] = pd.Series([options[panel] for panel in panels], dtype=object)
@@ -355,7 +384,7 @@ def _time_measures(plays: Sequence[_Play], bins: Integers, seed: int) -> Floats:
     times = np.full((1 + N_SIMULATIONS, n_races), np.nan)
     correct, has_deadline = np.zeros(times.shape, dtype=bool), np.zeros(n_races, dtype=bool)
     for piece, variant, values in plays:
-        raced = RacedRun(variant, piece)
+        raced = RacedRun(variant, variant.view(piece))
         races, (winners, simulated) = raced.layout.races, _replayed(raced, values, generator)
         counts = np.isin(races.kind, [TIMED, MISSED])
         marks = (is_right & races.winners).any(axis=1), is_right[np.arange(n_races), winners]

@@ -135,7 +135,10 @@ def predictive_evidence(
 
 
 def _is_pooled(done: Done) -> bool:
-    return any(len({run.participant for run in problem.runs}) > 1 for problem, _ in done)
+    return any(
+        problem.runs[0].is_pooled or len({run.participant for run in problem.runs}) > 1
+        for problem, _ in done
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -329,7 +332,7 @@ def _by_run(
     replays = dict(zip(played, workers.map(_replay, calls, effort=work), strict=True))
     rows, forecasts = [], Forecasts()
     for at, (problem, scored) in enumerate(fits):
-        counts = np.array([run.scored.sum() for run in problem.runs])
+        counts = np.array([run.n_responses.sum() for run in problem.runs])
         shares = counts / max(counts.sum(), 1)
         typical, by_run = replays.get(at) or (np.zeros(len(counts)), [])
         evidences = typical + shares * (scored.log_evidence - typical.sum())

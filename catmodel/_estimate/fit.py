@@ -12,7 +12,8 @@ import pandas as pd
 
 from catmodel._arguments import checked_except
 from catmodel._data.columns import RUN
-from catmodel._data.reading import UNUSED_COLUMNS, read_trials
+from catmodel._data.importing.stimulus_table import StimulusFiles, read_with_stimuli
+from catmodel._data.reading import UNUSED_COLUMNS
 from catmodel._data.sources import Tables
 from catmodel._data.table import RESULTS_FORMAT, simulating_models
 from catmodel._engine.definition import ModelName
@@ -45,7 +46,7 @@ from catmodel._estimate.manifest import (
     versions,
     without_quoted_cells,
 )
-from catmodel._estimate.plan import make_plan
+from catmodel._estimate.plan import make_plan, with_representations
 from catmodel._estimate.population import (
     FEWEST_PARTICIPANTS,
     USUAL_ROUNDS,
@@ -92,6 +93,7 @@ def fit(
     per: Mapping[str, Any] | None = None,
     vary: Sequence[str] = (),
     participants: Participants | None = None,
+    stimuli: StimulusFiles | None = None,
     plan: str | PathLike[str] | Mapping[str, Any] | None = None,
     evidence: str | None = None,
     mix_simulated: bool = False,
@@ -128,6 +130,8 @@ def fit(
             hierarchical, and by default each participant's runs share their parameters.
         participants: A file or a DataFrame with a row per participant, whose columns `per` and
             `vary` can name as they do those of the trial table.
+        stimuli: A file of coordinates by the name in `stimulus`, which take the place of the
+            table's attributes. With several files, each model is fitted with each.
         plan: A TOML file with labelled models, options and exclusions, or a dictionary of the same
             shape.
         evidence: What the verdict rests on. By default "predictive", which is how well each model
@@ -159,7 +163,9 @@ def fit(
     full_plan, variants = make_plan(plan, models, fixed, free, bounds, per, vary, **options)
     people = full_plan.participants if participants is None else participants
     full_plan = full_plan.model_copy(update={"participants": None})
-    work = Preparation(read_trials(tables), people, full_plan, variants)
+    table = read_with_stimuli(tables, stimuli)
+    full_plan, variants = with_representations(full_plan, variants, table.metadata.stimuli)
+    work = Preparation(table, people, full_plan, variants)
     with Computing(jobs, cluster, checkpoint, progress).start(lambda: work.identity) as workers:
         result_tables, responsive = _analyse(work, work.plan, variants, workers)
     manifest = _manifest(work, work.plan, responsive)
@@ -405,6 +411,7 @@ def _manifest(work: Preparation, plan: Plan, responsive: list[str]) -> FitManife
         "learn_from_responses": responsive,
         "advice": without_quoted_cells(work.advice),
         **({"participants": work.people.record} if work.people else {}),
+        **({"stimuli": dict(table.metadata.stimuli)} if table.metadata.stimuli else {}),
         # They name rows of files that are not saved.
         "warnings": without_quoted_cells(table.warnings),
     }

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from catmodel._arrays import Flags, Floats
+from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import NONE, Run
 from catmodel._engine.parameters import holds
 from catmodel._engine.simulation import Stream, generator_for, option_names
@@ -35,8 +35,10 @@ _COLUMNS = (
 
 
 class Fold(NamedTuple):
-    fitted: Flags
-    predicted: Flags
+    """It has masks of a run's rows, or two parts of its `counts`."""
+
+    fitted: Flags | Integers
+    predicted: Flags | Integers
 
 
 class HeldOut(NamedTuple):
@@ -52,6 +54,10 @@ class HeldOut(NamedTuple):
 
 def splits(run: Run, scheme: str, *, only_forward: bool, seed: int) -> list[Fold]:
     """Divides the scored responses. A trial's questions stay together."""
+    if scheme == FOLDS and run.counts is not None:  # each response is dealt to a fold
+        generator = generator_for(run, seed, Stream.FOLDS)
+        dealt = generator.multinomial(run.counts, np.full(N_FOLDS, 1 / N_FOLDS))
+        return [Fold(run.counts - dealt[..., at], dealt[..., at]) for at in range(N_FOLDS)]
     trials = np.unique(run.position[run.scored])
     rank = np.searchsorted(trials, run.position)
     if scheme == FOLDS:
@@ -99,10 +105,12 @@ def _cross_validate(problem: Problem, only_forward: bool, seed: int) -> list[tup
             if fitted.n_responses and predicted.n_responses:
                 scored.append((predicted.runs, predicted.score(fitted.best_values())))
         for at, run in enumerate(problem.runs):
-            rows, probabilities = np.zeros(len(run.trial), dtype=bool), np.zeros(len(run.trial))
+            rows, probabilities = np.zeros(len(run.trial), dtype=bool), np.ones(len(run.trial))
             for runs, scores in scored:
-                rows |= runs[at].scored
-                probabilities[runs[at].scored] = scores[at].probabilities
+                rows |= (held := runs[at].scored)
+                # A count is spread over the folds, and gets the geometric mean.
+                share = runs[at].n_responses[held] / run.n_responses[held]
+                probabilities[held] *= scores[at].probabilities ** share
             if rows.any():
                 total = float(sum(scores[at].log_likelihood for _, scores in scored))
                 results.append((at, scheme, rows, probabilities[rows], total))
@@ -112,9 +120,9 @@ def _cross_validate(problem: Problem, only_forward: bool, seed: int) -> list[tup
 def held_out_table(held_out: Sequence[HeldOut]) -> pd.DataFrame:
     """It has a row per run, model and scheme."""
     rows = []
-    for run, label, scheme, predicted, probabilities, score in held_out:
+    for run, label, scheme, predicted, _, score in held_out:
         whose = run.participant, run.problem, run.condition, label, scheme
-        rows.append((*whose, len(probabilities), score, guessing(run, predicted)))
+        rows.append((*whose, run.n_responses[predicted].sum(), score, guessing(run, predicted)))
     return summed_over_blocks(pd.DataFrame(rows, columns=_COLUMNS.split()), "scheme")
 
 

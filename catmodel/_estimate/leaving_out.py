@@ -22,7 +22,7 @@ from catmodel._engine.variant import Slot, Variant
 from catmodel._estimate.group_tables import DIFFERENCE, ODDS_RATIO, RATIO
 from catmodel._estimate.held_out import LEAVING_OUT, NEW_PARTICIPANTS, HeldOut
 from catmodel._estimate.population import FEWEST_PARTICIPANTS, Population, population_without
-from catmodel._estimate.problem import FAILURES, OK, Done, Problem, chosen, effort
+from catmodel._estimate.problem import FAILURES, OK, Done, Problem, chosen, effort, summed_logs
 from catmodel._estimate.sharing import Sharing
 from catmodel._estimate.space import Level, level_name, value_names
 from catmodel._jobs.workers import Workers
@@ -73,7 +73,7 @@ def left_out(
         for run in runs:
             probabilities = predictions.get(run, np.full(run.scored.sum(), np.nan))
             with np.errstate(divide="ignore"):
-                score = float(np.log(probabilities).sum())
+                score = summed_logs(run, probabilities)
             yield HeldOut(run, variant.label, scheme, run.scored, probabilities, score)
 
 
@@ -169,7 +169,7 @@ def level_differences(done: Done, sharing: Sharing, workers: Workers) -> pd.Data
         if "participant" not in columns and name not in sharing.formulas
     }
     done = [(problem, fit) for problem, fit in done if fit.status == OK]
-    if not (compared and done):
+    if not (compared and done) or done[0][0].runs[0].is_pooled:  # the test is over people
         return pd.DataFrame()
     return pd.DataFrame(_differences(done, compared, workers), columns=_COLUMNS.split())
 

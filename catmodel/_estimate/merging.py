@@ -101,6 +101,8 @@ def _obstacles(one: Results, other: Results) -> Iterator[str]:
 
         yield f"Only one has response=race. {Race.incomparable} Fit both with it, or both without."
     for difference in _data_differences(one.trials, other.trials):
+        if one.manifest.stimuli != other.manifest.stimuli:
+            yield "They have different --stimuli. Give each fit all the files, in the same order."
         yield (
             f"They were fitted to different data: {difference}. Fit the new models to trials.csv "
             "in the folder of the earlier results."

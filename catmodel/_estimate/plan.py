@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from catmodel._data.columns import RUN, TRIAL
-from catmodel._data.rows import is_classification
+from catmodel._data.rows import counts_of, is_classification
 from catmodel._data.runs import Run, split_runs
 from catmodel._data.table import TrialTable, choice_rows
 from catmodel._engine.definition import Definition, ModelName, find_model, names_offered
@@ -96,7 +96,9 @@ def make_plan(
             said, used = _said_of(entry, of_all, skipped=set().union(*offered) - names)
             variant = _variant(model, entry, said, is_record=written.is_record)
             variant = replace(
-                variant, priors=whole.priors if entry.priors is None else entry.priors
+                variant,
+                priors=whole.priors if entry.priors is None else entry.priors,
+                stimuli=entry.stimuli,
             )
             if entry.weigh is not None:
                 variant = _weighing(variant, entry.weigh)
@@ -115,6 +117,27 @@ def make_plan(
     shared_observation(list(variants.values()))
     _check_all_is_used(unused, options, list(variants.values()))
     return whole, list(variants.values())
+
+
+def with_representations(
+    plan: Plan, variants: Sequence[Variant], names: Collection[str]
+) -> tuple[Plan, list[Variant]]:
+    """Gives each model once for each of several representations, unless it has chosen one."""
+    entries, crossed = [], []
+    for entry, variant in zip(plan.models, variants, strict=True):
+        if variant.stimuli or len(names) < 2:
+            entries.append(entry)
+            crossed.append(variant)
+            continue
+        for name in names:
+            label = f"{variant.label}@{name}"
+            if any(other.label == label for other in variants):
+                raise InputError(
+                    f"Two models would be labelled {label!r}. Change the plan's label."
+                )
+            entries.append(entry.model_copy(update={"label": label, "stimuli": name}))
+            crossed.append(replace(variant, label=label, stimuli=name))
+    return plan.model_copy(update={"models": entries}), crossed
 
 
 def model_names(
@@ -227,6 +250,7 @@ def _spelt_out(variant: Variant, said: _Said, priors: bool | None) -> ModelEntry
         per=said[_PER] or None,
         vary=list(said[_VARY].values()) or None,
         priors=priors,
+        stimuli=variant.stimuli,
     )
 
 
@@ -335,7 +359,9 @@ def apply_exclusions(
             gone |= hit
         else:
             hit &= remaining
-        lost = remaining[hit].groupby(frame["participant"][hit], sort=False).sum()
+        lost = (
+            (remaining * counts_of(frame))[hit].groupby(frame["participant"][hit], sort=False).sum()
+        )
         account += [
             (number, rule.criterion, rule.reason, rule.unit, *each) for each in lost.items()
         ]
@@ -374,12 +400,19 @@ def _rows_hit(frame: pd.DataFrame, usable: "pd.Series[bool]", rule: Exclusion) -
 
 def _measure(limit: str, rows: pd.DataFrame) -> "pd.Series[float]":
     if limit == "trials_below":
-        return rows.drop_duplicates(TRIAL).groupby("participant").size().astype(float)
+        return (
+            counts_of(rows.drop_duplicates(TRIAL)).groupby(rows["participant"]).sum().astype(float)
+        )
     rows = rows[is_classification(rows)]
     if limit == "answered_below":
-        return (rows["response"] != "").groupby(rows["participant"]).mean().astype(float)
+        return _share(rows, rows["response"] != "")
     rows = rows[rows["scored"]]
     if limit == "median_rt_below":
         return rows.groupby("participant")["rt"].median()
     rows = rows[rows["category"] != ""]
-    return (rows["response"] == rows["category"]).groupby(rows["participant"]).mean().astype(float)
+    return _share(rows, rows["response"] == rows["category"])
+
+
+def _share(rows: pd.DataFrame, is_so: "pd.Series[bool]") -> "pd.Series[float]":
+    counts, people = counts_of(rows), rows["participant"]
+    return (counts * is_so).groupby(people).sum() / counts.groupby(people).sum()

@@ -20,6 +20,7 @@ from catmodel._estimate.covariates import (
     with_participants,
 )
 from catmodel._estimate.evidence import MOST_VALUES
+from catmodel._estimate.held_out import learns_from_responses
 from catmodel._estimate.hierarchy import hierarchies_of
 from catmodel._estimate.plan import apply_exclusions, without_excluded
 from catmodel._estimate.population import FEWEST_PARTICIPANTS
@@ -32,7 +33,7 @@ from catmodel._estimate.sharing import (
     problems_of,
     sharings_of,
 )
-from catmodel._results.plan import BIC, PREDICTIVE, Plan
+from catmodel._results.plan import BIC, PARTICIPANT, PREDICTIVE, Plan
 from catmodel._results.posteriors import check_bayes_extra
 from catmodel._words import count, listing
 
@@ -141,9 +142,11 @@ def _check_responses(table: TrialTable, plan: Plan) -> None:
 def _check_model(variant: Variant, runs: Sequence[Run], plan: Plan) -> Iterator[str]:
     """Refuses what cannot be fitted, and yields advice on what can but should not be."""
     variant.check_runs(runs)
+    if runs[0].counts is not None:
+        variant.check_counts(is_responsive=learns_from_responses(variant, runs))
     if variant.accelerator:
         variant.accelerator.check_size(runs)
-    n_attributes = len(runs[0].attributes)
+    n_attributes = len(variant.attributes(runs[0]))
     for name, parameter in variant.parameters.items():
         if name not in variant.free:
             continue
@@ -184,6 +187,12 @@ def feasible(plan: Plan, problems: Sequence[Problem]) -> tuple[Plan, list[str]]:
 
 
 def _check_people(plan: Plan, runs: Sequence[Run]) -> None:
+    if any(run.is_pooled for run in runs) and (plan.hierarchical or PARTICIPANT in plan.leave_out):
+        option = plan.group_option if plan.hierarchical else "--leave-out participant"
+        raise InputError(
+            f"{option} is about people, and counts without responses from training are taken as "
+            "pooled over people. To compare conditions, fit each with --intervals."
+        )
     n_people = len({run.participant for run in runs})
     if plan.hierarchical and n_people < FEWEST_PARTICIPANTS:
         raise InputError(

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from catmodel._arrays import Flags, Floats
+from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import Run
 from catmodel._engine.parameters import OneOf, Settings, Shares, alternatives_of
 from catmodel._engine.prepared import KeptPrediction, PreparedRun
@@ -98,7 +98,7 @@ class Problem:
 
     @property
     def n_responses(self) -> int:
-        return sum(int(run.scored.sum()) for run in self.runs)
+        return sum(int(run.n_responses.sum()) for run in self.runs)
 
     @property
     def local_search(self) -> str:
@@ -106,7 +106,8 @@ class Problem:
         variant = self.variant
         if variant.model.model_class.stepped:
             return "the Nelder-Mead simplex with restarts"
-        if not variant.accelerator or any(run.open_verdicts is not None for run in self.runs):
+        are_plain = all(run.open_verdicts is None and run.counts is None for run in self.runs)
+        if not (variant.accelerator and are_plain):
             return (
                 "BFGS with finite-difference gradients and then, on a kink, the Nelder-Mead simplex"
             )
@@ -129,11 +130,16 @@ class Problem:
         """Its values are those that `by_run` gives for this run."""
         return Problem(self.variant, (run,), {(run.participant, run.problem): self.parts_of(run)})
 
-    def scoring(self, masks: Iterable[Flags | bool]) -> Self:
-        """Scores only the responses in each run's mask. The space stays the same."""
-        pairs = zip(self.runs, masks, strict=True)
-        runs = tuple(replace(run, scored=run.scored & mask) for run, mask in pairs)
-        return replace(self, runs=runs)
+    def scoring(self, masks: Iterable[Flags | Integers | bool]) -> Self:
+        """Scores only the responses in each run's mask, or these of its `counts`."""
+        runs = []
+        for run, mask in zip(self.runs, masks, strict=True):
+            if isinstance(mask, np.ndarray) and mask.ndim == 2:
+                scored = run.scored & mask.any(axis=1)
+                runs.append(replace(run, scored=scored, counts=mask.astype(np.int64)))
+            else:
+                runs.append(replace(run, scored=np.logical_and(run.scored, mask)))
+        return replace(self, runs=tuple(runs))
 
     def simulated(self, values: Floats, generator_of: Callable[[Run], np.random.Generator]) -> Self:
         """Puts the model's own responses at these values in place of the people's."""
@@ -156,7 +162,7 @@ class Problem:
     def alternatives(self) -> list[dict[str, float]]:
         """Gives each combination of those of the free `OneOf` parameters."""
         ranges = {
-            name: alternatives_of(parameter, len(self.runs[0].attributes))
+            name: alternatives_of(parameter, len(self.variant.attributes(self.runs[0])))
             for name, parameter in self.variant.parameters.items()
             if isinstance(parameter, OneOf) and name in self.variant.free
         }
@@ -194,7 +200,10 @@ class Problem:
                 len(space.bounds),
                 list(_estimates(likelihood, best.point)),
                 [run.log_likelihood(values[at]) for run, at in likelihood.runs],
-                [KeptPrediction.of(run.predict(values[at])) for run, at in likelihood.runs],
+                [
+                    KeptPrediction.of(self.variant.for_table(run, prepared.predict(values[at])))
+                    for run, (prepared, at) in zip(self.runs, likelihood.runs, strict=True)
+                ],
                 best.point,
             )
         except FAILURES as error:
@@ -233,7 +242,7 @@ class Problem:
         probabilities = chosen(run, prepared.predict(values).probabilities)
         if self.variant.observation.has_times:
             return RunScore(prepared.log_likelihood(values), probabilities)
-        return RunScore(float(np.log(probabilities).sum()), probabilities)
+        return RunScore(summed_logs(run, probabilities), probabilities)
 
     def replayed(self, points: Floats) -> tuple[Floats, Floats]:
         """Gives by point each run's log-likelihood, and the probability of each scored choice."""
@@ -271,6 +280,11 @@ def chosen(run: Run, probabilities: Floats) -> Floats:
     """Picks out the probability of each scored response. None is taken to be impossible."""
     least = LEAST_CHANCE / run.option_counts[run.question[run.scored]]
     return np.maximum(probabilities[..., run.scored, run.response[run.scored]], least)
+
+
+def summed_logs(run: Run, probabilities: Floats) -> float:
+    """Gives the log-likelihood, from the probability of the response on each scored row."""
+    return float((np.log(probabilities) * run.n_responses[run.scored]).sum())
 
 
 def which_values(space: SearchSpace) -> list[tuple[str, str, str, str]]:

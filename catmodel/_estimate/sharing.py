@@ -172,7 +172,7 @@ def check_blocks(runs: Sequence[Run], by: str) -> Iterator[str]:
             "the table, with the same number on all the trials of a block, or fit without --by."
         )
     blocks = [scored_in(run, block) for run in runs for block in fitted_blocks(run, by)]
-    if short := [run.participant for run in blocks if 0 < run.scored.sum() < _FEW_RESPONSES]:
+    if short := [run.participant for run in blocks if 0 < run.n_responses.sum() < _FEW_RESPONSES]:
         yield (
             f"There are fewer than {_FEW_RESPONSES} scored responses in {len(short):,} of the "
             f"{count(len(blocks), 'block')} fitted ({listing(dict.fromkeys(short))}). So few say "

@@ -227,6 +227,7 @@ class _Replay:
 
     def signals(self, run: Run) -> _Columns:
         """Each row comes from the fit and the level that gave its predictions."""
+        run = self._variant.view(run)
         by_block = [self._played(run, *fit) for fit in self._fits[run.participant, run.problem]]
         columns: _Columns = {}
         for output in self._outputs:

@@ -12,8 +12,10 @@ import pandas as pd
 
 from catmodel._arguments import checked
 from catmodel._data.checks import without_slips
-from catmodel._data.columns import ATTRIBUTE_PREFIX, KNOWN, ROW, SINCE_VERSION
+from catmodel._data.columns import ATTRIBUTE_PREFIX, COUNT, KNOWN, ROW, RUN, SINCE_VERSION
+from catmodel._data.importing.stimulus_table import StimulusFiles, read_with_stimuli
 from catmodel._data.reading import declared_table, read_trials
+from catmodel._data.rows import is_pooled, with_responses
 from catmodel._data.runs import NONE, Run, split_runs
 from catmodel._data.sources import Tables
 from catmodel._data.table import (
@@ -50,6 +52,7 @@ Fitted = Results | str | PathLike[str]
 _OF_A_RUN = ["participant", "problem", "condition"]
 _DEFAULT_PARTICIPANTS = 20
 _FORMAT_VERSION = 1
+_ROW = " row"  # no header has such a name
 _log = logging.getLogger(__name__)
 
 
@@ -124,9 +127,12 @@ class Fits:
                     f"as in --set {name}=... The fit's own predictions are in predictions.csv."
                 )
         self._per = per
-        self.variant = make_variant(
+        variant = make_variant(
             fitted.model, kept | dict(fixed), None, fitted.label, fitted.moved_bounds()
         )
+        self.variant = replace(variant, stimuli=fitted.stimuli)
+        self._files = [file["name"] for file in results.manifest.stimuli.values()]
+        self._attributes = fitted.stimuli or list(results.trials.metadata.attributes)
         estimates = results.parameters[results.parameters["model"] == fitted.label]
         self._estimates = dict(list(estimates.groupby("fit")))
         self.by, self._shared_by = plan.by, SHARED_BY[plan.by]
@@ -170,6 +176,11 @@ class Fits:
 
     def at(self, number: int, run: Run) -> Variant:
         """Gives the model at the estimates of the fit with this number."""
+        if self._files and self._attributes not in (self.variant.stimuli, list(run.attributes)):
+            raise InputError(
+                f"{self.variant.label} was fitted with the coordinates in {listing(self._files)}, "
+                "which these trials lack. Give a trial table, and --stimuli with the same columns."
+            )
         fixed: dict[str, FixedValue] = {}
         for slot in self.variant.slots(run):
             if slot.name not in self.free or slot.key in self.variant.fixed:
@@ -246,6 +257,7 @@ def simulate(
     seed: int = 0,
     fixed: Mapping[str, Any] | None = None,
     condition: str | None = None,
+    stimuli: StimulusFiles | None = None,
 ) -> TrialTable:
     """Play a model through a design, or through the sequences in a trial table.
 
@@ -262,6 +274,7 @@ def simulate(
         fixed: Parameters and settings, as in `{"scale": 5, "r": 1}`. The rest have their defaults
             or their estimates. `{"response": "race"}` simulates response times too.
         condition: One of the design's conditions. By default the learners take them in turn.
+        stimuli: The files of coordinates by the name in `stimulus`, as for `fit`.
 
     Returns:
         The learners' trials, marked as simulated.
@@ -270,6 +283,7 @@ def simulate(
     if participants is not None and participants < 1:
         raise InputError(f"participants must be 1 or more, not {participants}.")
     check_seed(seed)
+    design_or_table = with_stimuli(design_or_table, stimuli)
     if isinstance(design_or_table, str | PathLike) and names_a_design(design_or_table):
         names = [Path(design_or_table).name]
         slots = range(1, (participants or len(fits or ()) or _DEFAULT_PARTICIPANTS) + 1)
@@ -319,15 +333,46 @@ def _play_people(
     if observation.has_times:
         times[:] = np.nan
     known = set(people.frame["participant"].unique())
+    counted: list[Run] = []
     for run in runs:
         every = np.ones(len(run.trial), dtype=bool)
         person = run.participant if run.participant in known else run.participant.rpartition("#")[0]
         learner = fits.of(replace(run, participant=person)) if fits else variant
         answered = seeded_answerer(run, learner, seed)(every)
+        if answered.counts is not None:
+            counted.append(answered)
         responses[run.table_row] = option_names(run, every, answered.response)
         times[run.table_row] = answered.rt
+    if counted:
+        return _with_counts(table, counted, is_pooled(standard_rows(people)))
     table = answered_table(table, pd.array(responses, dtype=TEXT))
     return table.with_frame(table.frame.assign(rt=times))
+
+
+def _with_counts(table: TrialTable, answered: Sequence[Run], are_pooled: bool) -> TrialTable:
+    """Gives a row for each option that was chosen. In pooled data, training stays unanswered."""
+    chosen = []
+    for run in answered:
+        assert run.counts is not None
+        is_asked = run.is_choice & ~(run.feedback & are_pooled)
+        rows, options = np.nonzero(run.counts * is_asked[:, None])
+        cells = {"response": option_names(run, rows, options), COUNT: run.counts[rows, options]}
+        chosen.append(pd.DataFrame(cells, run.table_row[rows]))
+    answers = pd.concat(chosen)
+    frame = table.frame.drop(columns=["response", COUNT]).join(answers)
+    frame = frame[frame["response"].notna() | (table.frame[COUNT][frame.index] > 0)]
+    responses = frame["response"].fillna("").astype(TEXT).array
+    frame = with_responses(frame.assign(response="").reset_index(names=_ROW), responses)
+    frame[COUNT] = frame[COUNT].fillna(1).astype("int64")
+    # Rows that now say the same become one, and each count is a trial of its own.
+    is_count = ~frame["feedback"] & (frame["response"] != "")
+    alike = frame.drop(columns=[_ROW, "trial", COUNT]).assign(apart=frame[_ROW].mask(is_count, -1))
+    group = alike.groupby(list(alike.columns), sort=False, dropna=False).ngroup()
+    frame[COUNT] = frame[COUNT].groupby(group).transform("sum")
+    is_new = is_count | is_count.shift(fill_value=False) | frame["trial"].diff().ne(0)
+    frame = frame[~group.duplicated()]
+    frame = frame.assign(trial=is_new[frame.index].groupby([frame[name] for name in RUN]).cumsum())
+    return table.with_frame(frame[table.frame.columns].reset_index(drop=True))
 
 
 def _sequences_of(people: TrialTable, participants: int | None, columns: list[str]) -> pd.DataFrame:
@@ -360,6 +405,7 @@ def predict(
     participants: int | None = None,
     seed: int | None = None,
     condition: str | None = None,
+    stimuli: StimulusFiles | None = None,
 ) -> pd.DataFrame:
     """Each option's probability on each trial, with the attribute weights from before it.
 
@@ -374,11 +420,13 @@ def predict(
         participants: On a design, how many learners. By default 20, or one per fit.
         seed: On a design, it decides the sequences and the responses. By default 0.
         condition: One of the design's conditions. By default the learners take them in turn.
+        stimuli: The files of coordinates by the name in `stimulus`, as for `fit`.
 
     Returns:
         A row for each option of each question asked, with the columns of predictions.csv. On a
         design, the columns of the simulated trials follow.
     """
+    tables = with_stimuli(tables, stimuli)
     return predicted_trials(tables, model, fitted, fixed, participants, seed, condition)[0]
 
 
@@ -387,6 +435,16 @@ def stands_for_a_design(tables: Tables) -> bool:
     return (
         isinstance(tables, str | PathLike) and names_a_design(tables) and not Path(tables).is_dir()
     )
+
+
+def with_stimuli(
+    tables: Tables, stimuli: StimulusFiles | None, encoding: str | None = None
+) -> Tables:
+    if not stimuli:
+        return tables
+    if stands_for_a_design(tables):
+        raise InputError(f"--stimuli is for trial tables, and {tables} is a design. Drop it.")
+    return read_with_stimuli(tables, stimuli, encoding)
 
 
 def refuse_design(tables: Tables) -> None:

@@ -162,7 +162,7 @@ class SearchSpace:
     def __init__(
         self, variant: Variant, runs: Sequence[Run], parts: Iterable[Sequence[Part]]
     ) -> None:
-        self.variant, self.n_attributes = variant, len(runs[0].attributes)
+        self.variant, self.n_attributes = variant, len(variant.attributes(runs[0]))
         # What a pass of an exemplar model costs, on average.
         self.run_size = sum(len(run.trial) * len(run.trained) for run in runs) / len(runs)
         blocks: dict[tuple[Slot, Level], Block] = {}

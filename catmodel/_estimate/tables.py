@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from catmodel._arrays import Flags, Floats
+from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.columns import RUN
 from catmodel._data.runs import Run
 from catmodel._engine.prepared import KeptPrediction, Prediction
@@ -56,14 +56,14 @@ def costs(problem: Problem, n_values: int, names: Collection[str]) -> tuple[Floa
 
     A value costs the log of the number of responses that it applies to, and they bear it alike.
     """
-    variant, counts = problem.variant, np.array([run.scored.sum() for run in problem.runs])
+    variant, counts = problem.variant, np.array([run.n_responses.sum() for run in problem.runs])
     # Pairs of a number of values, and of the responses by run that they apply to.
     borne = []
     if problem.parts:
         by_level: dict[tuple[Slot, Level], Floats] = defaultdict(lambda: np.zeros(len(counts)))
         for at, run in enumerate(problem.runs):
             for levels, rows in problem.parts_of(run):
-                n_scored = (run.scored & rows).sum()
+                n_scored = (run.n_responses * rows).sum()
                 for slot in variant.slots(run):
                     by_level[slot, levels.get(slot.name, ())][at] += n_scored
         borne = [
@@ -177,7 +177,7 @@ def run_scores(problem: Problem, fit: Fit) -> list[dict[str, Any]]:
             "problem": run.problem,
             "condition": run.condition,
             "model": problem.variant.label,
-            "n_responses": int(run.scored.sum()),
+            "n_responses": int(run.n_responses.sum()),
             "n_parameters": n_parameters,
             **_criteria(log_likelihood, n_parameters, penalty),
             **chance,
@@ -186,9 +186,9 @@ def run_scores(problem: Problem, fit: Fit) -> list[dict[str, Any]]:
     ]
 
 
-def guessing(run: Run, rows: Flags) -> float:
+def guessing(run: Run, rows: Flags | Integers) -> float:
     """Gives the log-likelihood of guessing on these rows."""
-    return -float(np.log(run.option_counts[run.question[rows]]).sum())
+    return -float((np.log(run.option_counts[run.question]) * run.n_responses)[rows].sum())
 
 
 def _chance(problem: Problem, fit: Fit) -> list[dict[str, float]]:

@@ -155,7 +155,8 @@ def by_totals(verdict: Verdict) -> str:
     rivals = listing(sorted_names(verdict.unbeaten), most=_MOST_NAMED)
     if verdict.n_participants == 1:
         doubt = f", but hardly better than {rivals}" if rivals else ""
-        return f"{start} this one participant best{doubt}."
+        whom = "the pooled responses" if verdict.is_pooled else "this one participant"
+        return f"{start} {whom} best{doubt}."
     doubt = f", but its lead over {rivals} is not reliable across participants" if rivals else ""
     if verdict.is_shared:
         return f"{start} the pooled responses best{doubt}."
@@ -197,7 +198,11 @@ def _other_winners(verdict: Verdict) -> Iterator[str]:
     if verdict.by_block:
         return
     conditions = verdict.by_condition
-    won = [name for name, it in conditions.items() if it.n_participants > 1 and it.winner]
+    won = [
+        name
+        for name, it in conditions.items()
+        if (it.n_participants > 1 or it.is_pooled) and it.winner
+    ]
     winners = [
         set(labels)
         for scope in [verdict, *(conditions[name] for name in won)]
@@ -265,7 +270,9 @@ def _shares(verdict: Verdict) -> str:
 
 
 def _limits(results: Results, verdict: Verdict) -> Iterator[str]:
-    if verdict.is_shared and verdict.has_rivals:
+    if verdict.is_pooled:
+        yield "The counts are taken as pooled, so this says nothing of how people differ."
+    elif verdict.is_shared and verdict.has_rivals:
         yield _OF_SHARING
     yield from left_out(results, verdict)
     if results.manifest.plan.exclude:

@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from catmodel._compare.verdict import BY_BIC, BY_HELD_OUT, TWINS, Verdict
-from catmodel._data.columns import DAY, KIND, RUN, TOLD, TOLD_CATEGORY
+from catmodel._data.columns import COUNT, DAY, KIND, RUN, TOLD, TOLD_CATEGORY
 from catmodel._data.rows import (
     RECOGNITION,
+    counts_of,
     distinct_rows,
+    has_counts,
     has_verdict_only,
     is_classification,
     is_modelled,
+    is_pooled,
 )
 from catmodel._data.table import modelled_rows, standard_rows
 from catmodel._engine.race.scoring import STRAY_MEDIAN
@@ -140,14 +143,22 @@ def _data(results: Results, cite: Citations) -> Iterator[str]:
     is_choice = is_classification(rows)
     frame = rows if is_choice.all() else rows[is_choice]
     analysed = results.scores[results.scores["n_responses"] > 0].drop_duplicates(RUN)
-    missed = int((frame["response"] == "").sum())
-    unscored = int((~frame["scored"] & (frame["response"] != "")).sum())
+    counts, is_answered, pooled = counts_of(frame), frame["response"] != "", is_pooled(rows)
+    missed = counts[~is_answered & ~(frame["feedback"] & pooled)].sum()
+    unscored = counts[is_answered & ~frame["scored"]].sum()
+
+    def responses(n: int, people: "pd.Series[str]") -> str:
+        if pooled:
+            return count(n, "pooled response")
+        return f"{count(n, 'response')} from {count(people.nunique(), 'participant')}"
+
     yield (
-        f"The data were {count(len(frame) - missed, 'response')} from "
-        f"{count(frame['participant'].nunique(), 'participant')} in "
+        f"The data were {responses(counts[is_answered].sum(), frame['participant'])} in "
         f"{count(len(distinct_rows(frame[RUN])), 'run')}"
         + (f"; {missed:,} more were missed." if missed else ".")
     )
+    if has_counts(rows):
+        yield "Responses without feedback were given as counts, and taken to be independent."
     if not is_choice.all():
         yield from _other_kinds(rows, cite)
     if DAY in rows and rows[DAY].nunique() > 1:
@@ -160,10 +171,7 @@ def _data(results: Results, cite: Citations) -> Iterator[str]:
     if is_last := results.manifest.plan.by == "last-block":
         yield "Only the last block of each run was scored."
     if unscored or len(results.exclusions) or is_last:
-        yield (
-            f"That left {count(analysed['n_responses'].sum(), 'response')} from "
-            f"{count(analysed['participant'].nunique(), 'participant')}."
-        )
+        yield f"That left {responses(analysed['n_responses'].sum(), analysed['participant'])}."
     attributes = results.trials.metadata.attributes
     if named := [f"{name} ({attribute})" for name, attribute in attributes.items()]:
         yield f"The stimulus attributes were {listing(named, most=30)}."
@@ -173,6 +181,9 @@ def _data(results: Results, cite: Citations) -> Iterator[str]:
         yield "Numeric attributes were rescaled from these ranges to run from 0 to 1."
     if any(attribute.coordinates for attribute in attributes.values()):
         yield "Coordinates were used as they stand."
+    if files := [file["name"] for file in results.manifest.stimuli.values()]:
+        each = ", and a model saw only the file that its label names" if files[1:] else ""
+        yield f"They came from {listing(files)}{each}."
     simulations = (source["origin"].get("simulation") for source in results.manifest.inputs)
     yield from map(cite.quoting, dict.fromkeys(map(_simulation, filter(None, simulations))))
     yield from (f"Source: {cite.crediting(credit)}" for credit in results.trials.citations)
@@ -261,13 +272,20 @@ def _fitting(results: Results, cite: Citations) -> Iterator[str]:
     manifest, by = results.manifest, results.manifest.plan.by
     runs = results.scores.drop_duplicates(RUN)
     n_people, rows = runs["participant"].nunique(), standard_rows(results.trials)
-    told = [name for name in TOLD if name in rows]
-    rows = rows.loc[is_classification(rows), ["response", "feedback", "scored", *told]]
+    told, pooled = [name for name in TOLD if name in rows], is_pooled(rows)
+    whose = f"{'each' if n_people > 1 else 'the'} participant's own"
+    if pooled:
+        n_people, whose = 1, "the table's"
+    rows = rows.filter(["response", "feedback", "scored", COUNT, *told])[is_classification(rows)]
     is_missed = rows["response"] == ""
     yield (
         f"{'Each' if len(manifest.models) > 1 else 'The'} model went through "
-        f"{'each' if n_people > 1 else 'the'} participant's own sequence of trials"
-        + (", starting afresh on every problem," if len(runs) > n_people else "")
+        f"{whose} sequence of trials"
+        + (
+            f", starting afresh on every {'run' if pooled else 'problem'},"
+            if len(runs) > n_people
+            else ""
+        )
         + " and predicted each response from the trials before it."
     )
     if (rows["scored"] & ~is_missed & ~rows["feedback"]).any():
@@ -276,11 +294,11 @@ def _fitting(results: Results, cite: Citations) -> Iterator[str]:
         yield "Where feedback said only right or wrong, no more than that was learned from it."
     if TOLD_CATEGORY in rows and (rows[TOLD_CATEGORY] != "").any():
         yield "The label that was learned was the one shown, also where it was false."
-    unscored = ["missed"] if is_missed.any() and not manifest.has_races else []
+    unscored = ["missed"] if is_missed.any() and not (manifest.has_races or pooled) else []
     has_lost_responses = (
         len(results.exclusions) and (results.exclusions["excluded"] != PARTICIPANT).any()
     )
-    if has_lost_responses or (~rows["scored"] & ~is_missed).any():
+    if has_lost_responses or (~rows["scored"] & ~is_missed & (counts_of(rows) > 0)).any():
         unscored.append("left out")
     if unscored:
         yield (

@@ -83,6 +83,8 @@ class FitManifest(Manifest):
         self.warnings: list[str] | None = self.get("warnings")
         # The name and hash of any file of participants.
         self.participants: dict[str, Any] | None = self.get("participants")
+        # Likewise of each table of stimuli, by representation.
+        self.stimuli: dict[str, Any] = self.get("stimuli", {})
 
 
 class StudyManifest(Manifest):

@@ -98,6 +98,8 @@ class ModelEntry(Document):
     priors: bool | None = None
     per: dict[str, OneOrMany[str]] | None = None
     vary: OneOrMany[str] | None = None
+    # The one representation that it sees, by the name of its file without the suffix.
+    stimuli: str | None = Field(default=None, min_length=1)
 
 
 class Plan(Document):

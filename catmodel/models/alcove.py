@@ -1,4 +1,4 @@
-"""ALCOVE (Kruschke, 1992), with city-block distance, as the R package catlearn computes it."""
+"""ALCOVE (Kruschke, 1992). By default it is as the R package catlearn computes it."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,12 @@ from catmodel.equations import (
     luce_choice,
     normalise,
     softmax,
+    weighted_gaps,
     weighted_sums,
 )
+
+# At a Euclidean distance of 0 the gradient is undefined, and this makes it 0.
+_TINY = 1e-300
 
 
 class Salience(Model):
@@ -76,6 +80,8 @@ class ALCOVE(Model):
         "attention": ("shared", "per-question"),
         "form": ("softmax", "background-noise"),  # the second is from Nosofsky et al. (1994)
         "nodes": ("trained", "seen", "all"),
+        "r": (1, 2),
+        "p": (1, 2),  # Kruschke's q
     }
     # Laid over this class if salience is set or freed. Kruschke's attention starts equal.
     optional_parameters = {"salience": Salience}
@@ -95,6 +101,7 @@ class ALCOVE(Model):
         self.n_first_nodes = 0 if self.nodes == "seen" else len(rows)
         self.per_question = self.attention == "per-question"
         self.noisy = self.form == "background-noise"
+        self.is_city_block = self.r == 1 and self.p == 1  # whose loops are kept short
         self.absent = 0 if self.noisy else -1  # the target of an option that is not the category
 
     def start(self, task: Task) -> None:
@@ -106,6 +113,7 @@ class ALCOVE(Model):
         self.shift = np.zeros(shape)  # what this trial will add to them
         self.links = np.zeros((n_questions, n_options, n_nodes))
         self.activity = np.ones((n_questions, n_nodes))  # a new node is on its own stimulus
+        self.stretch = np.zeros((n_questions, n_nodes))  # the derivative of d^p over d^r
         self.outputs = np.zeros((n_questions, n_options))
         self.errors = np.zeros(n_options)
 
@@ -115,7 +123,18 @@ class ALCOVE(Model):
         alpha, activity = self.alpha[q * self.per_question], self.activity[q, : self.n_nodes]
         outputs = self.outputs[q, : trial.n_options]
         x, exemplars = trial.stimulus, self.exemplars
-        exemplar_similarities(x, exemplars, alpha, self.nominal, self.scale, activity)
+        if self.is_city_block:
+            exemplar_similarities(x, exemplars, alpha, self.nominal, self.scale, activity)
+        else:
+            for j in range(self.n_nodes):
+                total = weighted_gaps(exemplars[j], x, alpha, self.nominal, self.r)
+                distance, stretch = total, 1.0
+                if self.p > self.r:
+                    distance, stretch = total * total, 2 * total
+                elif self.p < self.r:
+                    distance = np.sqrt(total)
+                    stretch = 0.5 * distance / (total + _TINY)
+                activity[j], self.stretch[q, j] = np.exp(-self.scale * distance), stretch
         weighted_sums(self.links[q], activity, outputs)
         if not self.noisy:
             return softmax(outputs, self.decision)
@@ -146,8 +165,13 @@ class ALCOVE(Model):
             activity = self.activity[q, j]
             blame = delta_rule(links, j, self.learning_rate * activity, errors)
             step = self.attention_rate * self.scale * blame * activity
+            if self.is_city_block:
+                for i in range(len(x)):
+                    shift[i] -= step * gap(self.exemplars[j, i], x[i], self.nominal[i])
+                continue
             for i in range(len(x)):
-                shift[i] -= step * gap(self.exemplars[j, i], x[i], self.nominal[i])
+                apart = gap(self.exemplars[j, i], x[i], self.nominal[i])
+                shift[i] -= step * self.stretch[q, j] * (apart * apart if self.r == 2 else apart)
 
     def after_trial(self) -> None:
         """Attention stays at 0 or above. In the noisy form it also keeps summing to 1."""

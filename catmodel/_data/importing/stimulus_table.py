@@ -1,9 +1,10 @@
 """A separate table of stimuli, and the row of it that each trial showed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,26 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from catmodel import _limits
-from catmodel._data.columns import ATTRIBUTE_PREFIX, spelling_key
+from catmodel._data import values
+from catmodel._data.columns import (
+    ATTRIBUTE_PREFIX,
+    OF_REPRESENTATION,
+    is_standard,
+    spelling_key,
+    standard_name,
+)
 from catmodel._data.declarations import read_attribute
 from catmodel._data.importing.converting import Evaluator
 from catmodel._data.importing.maps import AttributeField, ImportMap
 from catmodel._data.importing.raw_files import Export, RawFile, is_named_in, open_export
-from catmodel._data.table import Attribute
+from catmodel._data.reading import pool, read_trials
+from catmodel._data.sources import Source, Tables, open_sources
+from catmodel._data.table import Attribute, TrialTable, as_checked, with_metadata
 from catmodel._data.values import Cells, respelled, where
 from catmodel._errors import InputError, unknown
 from catmodel._io.csv_format import TEXT
-from catmodel._io.files import encoding_warnings
-from catmodel._words import count, listing
+from catmodel._io.files import encoding_warnings, mentioning_guesses
+from catmodel._words import count, is_number, listing
 
 # A helper column, which `with_attributes` replaces.
 _STIMULUS_ROW = "\0stimulus"
@@ -30,14 +40,26 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _MISSING_CODE = re.compile(r"-9+|99+")
+# Columns that only number the stimuli. Reading a file adds those that start with file_.
+_NUMBERING = re.compile(r"file_.*|(.*_)?(id|index|no|number)|row|item|token|unnamed.*")
 _STRETCH, _MOST_CHECKED = 2.5, 20
+_EMPTY_CELL = "The cell is empty, and some trials show this stimulus. Fill it in."
+_BY_NAME = {
+    "columns": {"participant": "participant"},
+    "stimuli": {"match": {"stimulus": "stimulus"}, "attributes": "*", "coordinates": True},
+}
+StimulusFiles = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 class StimulusTable:
     """Attributes are worked out once for each stimulus, as there may be thousands."""
 
-    def __init__(self, spec: ImportMap, path: Path) -> None:
+    def __init__(
+        self, spec: ImportMap, path: Path, remedy: str = "check match and [rows] in the map"
+    ) -> None:
+        """`remedy` is for a stimulus that it lacks."""
         assert spec.stimuli is not None
+        self._remedy = remedy
         if not path.is_file():
             raise InputError(
                 f"There is no table of stimuli at {path}. Put it there, correct file under "
@@ -102,8 +124,8 @@ class StimulusTable:
                 at < 0,
                 " / ".join(field.label for field in self._match.values()),
                 _joined(keys),
-                f"The stimulus {{value}} is not in {self._table.path}. Add it there, or check "
-                "match and [rows] in the map.",
+                f"The stimulus {{value}} is not in {self._table.path}. Add it there, or "
+                f"{self._remedy}.",
             )
         return np.flatnonzero(~is_twice)[at]
 
@@ -118,8 +140,7 @@ class StimulusTable:
             )
         for name, column in self._attributes.items():
             if (is_empty := self._is_shown & (column == "").to_numpy()).any():
-                problem = "The cell is empty, and some trials show this stimulus. Fill it in."
-                self._table.refuse(is_empty, fields[name].label, column, problem)
+                self._table.refuse(is_empty, fields[name].label, column, _EMPTY_CELL)
         at = text[_STIMULUS_ROW].to_numpy()
         attributes = {
             ATTRIBUTE_PREFIX + name: self._attributes[name].array.take(at)
@@ -173,6 +194,39 @@ class StimulusTable:
         if len(self._attributes) <= _MOST_CHECKED:
             self._stretches.append(str(error))
 
+    def coordinates(self, shown: Export) -> dict[str, "pd.Series[str]"]:
+        """Give by name, for each of these trials, the columns that hold numbers.
+
+        Those that trials have too, such as a category, are no attributes. If some are named like
+        attr_size, just those are.
+        """
+        at = self._positions(shown)
+        self._is_shown[at] = True
+        fields = self.spec.all_attributes
+        named = [name for name, field in fields.items() if name != field.lookup]
+        columns = {}
+        for name in named or fields:
+            text, label = self._attributes[name], fields[name].label
+            is_taken = is_standard(name) or shown.find(name) is not None
+            is_taken |= bool(_NUMBERING.fullmatch(spelling_key(name)))
+            if not named and (is_taken or not where(text[self._is_shown], is_number).any()):
+                continue
+            cells = self._table.cells.with_column(label, text).take(self._is_shown)
+            cells.refuse(cells.text[label] == "", label, _EMPTY_CELL)
+            read = values.numbers(cells, label, "Give the stimulus's coordinate.")
+            is_code = where(cells.text[label], _MISSING_CODE.fullmatch)
+            if _STRETCH * (read[~is_code].max() - read[~is_code].min()) < np.ptp(read):
+                problem = "{value} looks like a code for a missing value. Give the coordinate."
+                cells.refuse(is_code & (read.abs() > 9), label, problem)
+            by_row = read.map(repr).set_axis(np.flatnonzero(self._is_shown))
+            columns[name] = by_row[at].astype(TEXT).set_axis(shown.cells.text.index)
+        if not columns:
+            raise InputError(
+                f"{self.path} has no column of numbers but those that the trials have too. Give "
+                "the coordinates in columns with names like x1, or like attr_size."
+            )
+        return columns
+
     def notes(self) -> Iterator[str]:
         yield from self.file.notes
         if rows := list(self._table.cells.row[~self._is_stimulus]):
@@ -183,6 +237,61 @@ class StimulusTable:
         remedy = "name the right one under encoding in [stimuli]"
         yield from encoding_warnings([self.file.guessed_encoding], remedy)
         yield from self._stretches[:1]
+
+
+def read_with_stimuli(
+    tables: Tables, stimuli: StimulusFiles | None, encoding: str | None = None
+) -> TrialTable:
+    """Read trial tables, and give them the coordinates in these files in place of their attributes.
+
+    With several files, each attribute's name starts with that of its file, as in mds:x1.
+    """
+    if not stimuli:
+        return read_trials(tables, encoding=encoding)
+    paths = list(map(Path, [stimuli] if isinstance(stimuli, str | PathLike) else stimuli))
+    if len({spelling_key(path.stem) for path in paths}) < len(paths):
+        raise InputError(f"--stimuli: Give each file a name of its own, unlike {listing(paths)}.")
+    for path in paths:
+        if not path.is_file():
+            raise InputError(f"--stimuli: There is no file {path}. Check its name and folder.")
+    spec = ImportMap.model_validate(_BY_NAME)
+    files = {path.stem: StimulusTable(spec, path, "correct its name here") for path in paths}
+    sources = open_sources(tables, encoding, by_name=True)
+    with mentioning_guesses(source.guessed_encoding for source in sources):
+        table = pool([_with_coordinates(source, files) for source in sources])
+    records = {name: file.file.record for name, file in files.items()}
+    note = f"Coordinates from {listing(paths)}: {listing(table.metadata.attributes, most=30)}."
+    notes = [note for file in files.values() for note in file.file.notes]
+    warnings = [warning for file in files.values() for warning in file.file.warnings]
+    table = replace(
+        with_metadata(table, stimuli=records),
+        notes=(*table.notes, *notes, note),
+        warnings=(*table.warnings, *warnings),
+    )
+    return as_checked(table)
+
+
+def _with_coordinates(source: Source, files: Mapping[str, StimulusTable]) -> Source:
+    text = source.cells.text
+    if text.empty:
+        return source
+    replaced = [name for name in text.columns if standard_name(name).startswith(ATTRIBUTE_PREFIX)]
+    text = text.drop(columns=replaced)
+    shown = Export(Path(source.name), replace(source.cells, text=text), source.name)
+    if (names := shown.find("stimulus")) is None or (names == "").all():
+        raise InputError(
+            f"--stimuli finds each trial's stimulus by its name, and {source.name} has none. Name "
+            "it on every row, in a column 'stimulus'."
+        )
+    columns = {
+        (f"{stem}{OF_REPRESENTATION}{name}" if len(files) > 1 else name): column
+        for stem, file in files.items()
+        for name, column in file.coordinates(shown).items()
+    }
+    text = pd.concat([text, pd.DataFrame(columns).add_prefix(ATTRIBUTE_PREFIX)], axis=1)
+    declared = dict.fromkeys(columns, Attribute(type="numeric", coordinates=True))
+    sidecar = source.sidecar.model_copy(update={"attributes": declared})
+    return replace(source, cells=replace(source.cells, text=text), sidecar=sidecar)
 
 
 def _with_row_names(table: Export, keys: list[str]) -> Export:

@@ -54,7 +54,10 @@ def decision_bounds(report: Report) -> Iterator[Section]:
             "responses change, and other processes can give the same pattern. To see how often "
             "these models are mistaken for each other, run catmodel recover on these results."
         )
-    if not (is_drawn := len(results.trials.metadata.attributes) <= 2):
+    is_drawn = not any(entry.stimuli for entry in results.manifest.plan.models)
+    if not is_drawn:
+        text.append("The bounds are not drawn, since the stimuli have several representations.")
+    elif not (is_drawn := len(results.trials.metadata.attributes) <= 2):
         text.append("The bounds are not drawn, since the stimuli have more than two attributes.")
     split = [label for label in bound_labels(results) if results.manifest.models[label].per]
     if is_drawn and split:

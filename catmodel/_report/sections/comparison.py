@@ -259,9 +259,10 @@ def _notes_on_comparing(report: Report) -> Iterator[str]:
     if verdict.by_block:
         yield "Each block is judged on its own, with no correction for the number of blocks."
     if verdict.is_shared:
+        why = "The counts are pooled" if verdict.is_pooled else "Participants share parameters here"
         yield (
-            "Participants share parameters here. If people differ, even the model that all of "
-            "them follow can lose on their pooled responses."
+            f"{why}. If people differ, even the model that all of them follow can lose on their "
+            "pooled responses."
         )
     if verdict.source != BY_BIC:
         return
@@ -278,8 +279,8 @@ def _notes_on_comparing(report: Report) -> Iterator[str]:
 
 def _in_condition(report: Report, name: str) -> str:
     verdict = report.verdict.by_condition[name]
-    size = count(verdict.n_participants, "participant")
-    text = f"In condition {name} ({size}): {headline(verdict)}"
+    size = "" if verdict.is_pooled else f" ({count(verdict.n_participants, 'participant')})"
+    text = f"In condition {name}{size}: {headline(verdict)}"
     are_all_apart = len(verdict.equivalent_models) == verdict.scores["model"].nunique()
     if are_all_apart and has_inseparable_twins(report.results, verdict):
         text += (
@@ -311,7 +312,7 @@ def _evidence_tables(report: Report) -> Exhibits:
     if ranking["model"].nunique() == 1:
         scores = {name: it for name, it in scores.items() if it[0] not in ("Behind", "Best for")}
     yield Table("ranking", "The models in order", caption, ranking, _whose(ranking) | scores)
-    if len(report.comparison.differences):
+    if len(report.comparison.differences) and not report.verdict.is_pooled:
         yield _differences_table(report.comparison.differences, _UNITS[source])
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,8 @@ class Palette:
 @section(90)
 def generalisation(report: Report) -> Iterator[Section]:
     if maps := report.choices.maps:
+        if report.verdict.is_pooled:  # nobody has a map of their own
+            maps = replace(maps, n_people=0)
         yield Section("Generalisation", _charts(maps, report.choices.models, report.who))
 
 

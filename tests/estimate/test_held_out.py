@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import catmodel
-from analysis.studies.inference.overfitting import gains
+from analysis.studies.inference.population import learners
 from catmodel._data.runs import split_runs
 from catmodel._engine.definition import built_in
 from catmodel._engine.variant_options import make_variant
@@ -79,8 +79,14 @@ def test_one_such_model_makes_all_predict_forward(one):
 
 
 def test_needless_parameters_fit_better_and_predict_worse():
-    found = gains("gcm-mw", 15, seed=0).mean()
-    assert found["held out"] < 0 < found["fitted"]
+    freed = {"model": "gcm-mw", "label": "freed", "free": ["gamma", "lapse", "decay"]}
+    plan = {"models": [{"model": "gcm-mw"}, freed], "evidence": "bic"}
+    results = catmodel.fit(learners("gcm-mw", 15, 0)[0], plan=plan, cross_validate=True)
+    fitted, held_out = (
+        table.groupby("model")["log_likelihood"].sum()
+        for table in (results.scores, results.held_out)
+    )
+    assert held_out["freed"] - held_out["gcm-mw"] < 0 < fitted["freed"] - fitted["gcm-mw"]
 
 
 def test_excluded_responses_are_not_held_out_and_pooled_fits_are_split_by_run(study):

@@ -105,6 +105,7 @@ class Desk:
         pixels = np.memmap(folder / "Xvfb_screen0", mode="r")[-4 * self.width * height :]
         self.screen: NDArray[np.uint8] = pixels.reshape(height, self.width, 4)[..., 2::-1]
         self._processes: list[subprocess.Popen[str]] = []
+        self._struck = "", 0.0
 
     def python(self, *arguments: object) -> "subprocess.Popen[str]":
         process = subprocess.Popen(
@@ -151,8 +152,13 @@ class Desk:
                 time.sleep(0.001)
         time.sleep(0.002)  # more than the error in the time of a press
 
-    def key(self, name: str, *, down: bool = True, up: bool = True) -> None:
+    def key(self, name: str, *, down: bool = True, up: bool = True, twice: bool = False) -> None:
         """`name` is X's name for the key on a US layout, such as f, space or Escape."""
+        last, then = self._struck
+        if down and len(name) == 1 and name == last and time.monotonic() < then + 1 and not twice:
+            self.key("Shift_R")  # or the two strikes would count as one
+        if down:
+            self._struck = name, time.monotonic()
         code = self._display.keysym_to_keycode(XK.string_to_keysym(name))
         for event in [X.KeyPress] * down + [X.KeyRelease] * up:
             fake_input(self._display, event, code)

@@ -50,7 +50,8 @@ function startRobot({ script, isHurried, thinking }) {
       const option = script[task]?.[nAnswered++] ?? 0;
       const key = keys.split(",")[option];
       const button = document.querySelector(`.shown [data-option="${option}"]`);
-      if (key) press(key);
+      // Never one key twice running, which would be a double strike.
+      if (key) ["Shift", key].forEach(press);
       else if (button.closest(".page")) click(button);
       // Never twice at one spot, which would be a double tap.
       else send(button, new PointerEvent("pointerdown", { bubbles: true, clientX: 50 * turn }));

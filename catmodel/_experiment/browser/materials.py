@@ -9,7 +9,7 @@ import io
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,10 @@ from catmodel._experiment.designs.displays.ready_made import SCRIPT, scaled_phot
 from catmodel._experiment.designs.drawings import Json, css_colour, direction_of, paragraphs, rgb
 from catmodel._experiment.designs.kinds import InferencePhase, RecognitionPhase
 from catmodel._experiment.designs.loading import RIGHT_WRONG_TEXT
-from catmodel._experiment.designs.online import Online, OnlineWording
-from catmodel._experiment.designs.pages import LONGEST_ANSWER, Consent, Form, Item
+from catmodel._experiment.designs.online import HINTS, Online, OnlineWording, lab_wording
+from catmodel._experiment.designs.pages import LONGEST_ANSWER, Form, Item
 from catmodel._experiment.designs.presentation import (
     Assignment,
-    FormWording,
     Placement,
     Wording,
     fill,
@@ -69,7 +68,6 @@ from catmodel._words import listing
 _LARGEST_IMAGE, _IMAGES_IN_MEMORY, _JPEG_QUALITY = (1500, 1200), 1024, 95
 _RIGHT_TO_LEFT = "ar ckb dv fa he iw ps sd ug ur yi".split()
 _LAB_ALONE = ("confirm_end", "cannot_save", "confirm_choice", "confirm_text", "key_names")
-_HINTS = ("typing_hint", "number_hint", "skip_hint")
 # Width and height in a browser's pixels: where keys or degrees are needed, and otherwise.
 _SMALLEST_WINDOW = {True: (600, 400), False: (340, 300)}
 
@@ -128,20 +126,6 @@ def _image(path: Path, background: str) -> bytes:
     return file.getvalue()
 
 
-@cache
-def _lab_wording() -> dict[str, str]:
-    fields = Consent.model_fields | Form.model_fields
-    in_forms = {key: fields[key].default for key in ("declined", *_HINTS)}
-    return {**usual_wording(), **dict(FormWording()), **in_forms}
-
-
-def _words_online(online: Online, key: str, in_the_lab: str) -> str:
-    """The lab's defaults do not suit a browser, but a design's own words beat our defaults."""
-    words: str = getattr(online.text, key)
-    is_default = words == getattr(OnlineWording(), key)
-    return in_the_lab if is_default and in_the_lab != _lab_wording()[key] else words
-
-
 def _displays_in_degrees(spec: DesignSpec) -> list[Placement]:
     displays = (display_of(spec.in_phase(phase)) for phase in spec.phases if phase.stimuli)
     return [display for display in displays if display.units == "degrees"]
@@ -189,9 +173,7 @@ def differences_online(design: Design) -> Iterator[str]:
     if english := _still_in_english(design):
         sections = (f"{name} has {listing(keys, most=99)}" for name, keys in english.items())
         yield f"These texts are still in English: {'; '.join(sections)}."
-    if any(
-        "experimenter" in _words_online(design.online, "closing", s.text.closing) for s in specs
-    ):
+    if any("experimenter" in design.online.words("closing", s.text.closing) for s in specs):
         yield "The closing words mention the experimenter. Give closing under [online.text]."
 
 
@@ -235,7 +217,7 @@ def _english_keys(spec: DesignSpec, online: Online) -> Iterator[tuple[str, str]]
             yield "[[phases]]", "labels"
     for key, words in online.text:
         # One that the lab has too is needed only while the lab's is in English.
-        if words in _defaults(OnlineWording, key) and (key in twins or key not in _lab_wording()):
+        if words in _defaults(OnlineWording, key) and (key in twins or key not in lab_wording()):
             yield "[online.text]", key
 
 
@@ -252,7 +234,7 @@ def _unshown(spec: DesignSpec) -> set[str]:
     responses = [spec.in_phase(phase).responses for phase in phases]
     keys = set(_LAB_ALONE)
     if not any(each.deadline for each in responses):
-        keys |= {"too_slow", "too_slow_in_test"}
+        keys |= {"too_slow", "too_slow_in_test", "still_there"}
     if all(each.device == "mouse" for each in responses):
         keys |= {"key_check", "wrong_key", "press_key"}
     unprompted = (name for phase in phases for name in phase.asked(spec)[bool(phase.prompt) :])
@@ -352,6 +334,7 @@ class _Encoder:
         return {
             "kind": "buttons",
             "arranged": choice.arranged,
+            "is_mirrored": choice.is_mirrored,
             "by_mouse": choice.by_mouse or self.is_touch,
             "anchors": list(map(paragraphs, choice.anchors)),
             "buttons": [
@@ -414,7 +397,7 @@ class Materials:
         needs_room = needs_keyboard or bool(in_degrees)
         text = dict(self._online.text) | {"next_page": specs[0].text.next_page}
         text["back"] = specs[0].text.back
-        text["next_item"] = _words_online(self._online, "next_item", specs[0].text.next_item)
+        text["next_item"] = self._online.words("next_item", specs[0].text.next_item)
         return {
             "text": {key: paragraphs(words) for key, words in text.items()},
             "colours": _colours(specs[0]),
@@ -454,10 +437,9 @@ class Materials:
                     for event, sound in sounds
                 }
                 further = {"progress": self._progress(visit, subject)}
-                responses = timeline.design.responses
-                if responses.deadline and responses.pause_after_misses:
-                    page = self._page(visit, TaskPage(Agenda(store).resumption(), task.uses_mouse))
-                    further["pause"] = {"after": responses.pause_after_misses, "page": page}
+                if pause := Agenda(store).pause_before(subject):
+                    page = self._page(visit, TaskPage(pause.step, task.uses_mouse))
+                    further["pause"] = {"after": pause.n_missed, "page": page}
             case FormItem(form=form, item=item):
                 steps, further = [], {"item": self._item(form, item, store.design.text)}
             case Step():
@@ -477,7 +459,7 @@ class Materials:
     def after_declining(self, visit: Visit, their_id: str) -> Json:
         consent, url = visit.store.design.consent, self._online.declined_url
         assert consent is not None
-        words = _words_online(self._online, "declined", consent.declined)
+        words = self._online.words("declined", consent.declined)
         ending = self._last_screen(visit, [words], url and fill(url, {"id": their_id}))
         return {"number": 1, "pages": [], "steps": [], "drawings": [], "ending": ending}
 
@@ -487,7 +469,7 @@ class Materials:
         return {"number": number, "pages": [], "steps": [], "drawings": [], "ending": ending}
 
     def _item(self, form: Form, item: Item, wording: Wording) -> Json:
-        hints = {key: _words_online(self._online, key, getattr(form, key)) for key in _HINTS}
+        hints = {key: self._online.words(key, getattr(form, key)) for key in HINTS}
         return {
             "at": form.items.index(item),
             "is_last": item == form.items[-1],
@@ -498,6 +480,7 @@ class Materials:
                 for option in (item.choice.options if item.choice else ())
             ],
             "is_scale": bool(item.scale),
+            "is_mirrored": bool(item.choice and item.choice.is_mirrored),
             "anchors": list(map(paragraphs, item.anchors)),
             "range": item.range,
             "required": item.required,
@@ -510,11 +493,9 @@ class Materials:
     def _ending(self, visit: Visit, their_id: str) -> Json:
         assert visit.is_complete
         online, spec, day = self._online, visit.store.design, visit.store.record.day
-        closing = spec.closing_on(day, _words_online(online, "closing", spec.text.closing))
+        closing = spec.closing_on(day, online.words("closing", spec.text.closing))
         words = [closing, online.text.saved]
-        code, url = (
-            (by_day[:day] or [""])[-1] for by_day in (online.completion_code, online.completion_url)
-        )
+        code, url = online.completion_on(day)
         if visit.awaits_next_day:
             screen = self._before_next_day(visit, words, their_id)
         else:

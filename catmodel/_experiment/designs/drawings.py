@@ -251,6 +251,10 @@ def direction_of(paragraph: str) -> Direction | None:
     return "rtl" if is_mostly_rtl or ways[:1] == ["rtl"] else "ltr"
 
 
+def is_right_to_left(*texts: str) -> bool:
+    return "rtl" in map(direction_of, texts)
+
+
 def _of_letter(character: str) -> Direction | None:
     return _BY_CLASS.get(unicodedata.bidirectional(character))
 

@@ -4,11 +4,19 @@ It is no part of the design's hash, so it can be changed while a study runs.
 """
 
 import re
+from functools import cache
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
-from catmodel._experiment.designs.presentation import MOST_DAYS, Plain, offering
+from catmodel._experiment.designs.pages import Consent, Form
+from catmodel._experiment.designs.presentation import (
+    MOST_DAYS,
+    FormWording,
+    Plain,
+    offering,
+    usual_wording,
+)
 from catmodel._io.documents import Document, OneOrMany
 
 Source = Literal["participant", "prolific", "sona", "mturk"]
@@ -18,6 +26,7 @@ _COMPLETION_SITES: dict[Source, str] = {
     "sona": "sona-systems.",
     "mturk": "mturk.com",
 }
+HINTS = ("typing_hint", "number_hint", "skip_hint")
 _NEXT_DAY = "Please come back for the next part on {time}, or later."
 # Earlier releases copied this default into design files.
 _FORMER_NEXT_DAY = (
@@ -105,6 +114,13 @@ class OnlineWording(Document):
         return _NEXT_DAY if words == _FORMER_NEXT_DAY else words
 
 
+@cache
+def lab_wording() -> dict[str, str]:
+    fields = Consent.model_fields | Form.model_fields
+    in_forms = {key: fields[key].default for key in ("declined", *HINTS)}
+    return {**usual_wording(), **dict(FormWording()), **in_forms}
+
+
 def _web_address(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/]+\S*", url):
         raise ValueError(f"Give the whole address, from https:// on, not {url!r}.")
@@ -133,6 +149,16 @@ class Online(Document):
     progress_bar: bool = True
     language: str = Field(default="en", pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]+)*$")
     text: OnlineWording = OnlineWording()
+
+    def words(self, key: str, in_the_lab: str) -> str:
+        """The lab's defaults do not suit a browser, but a design's own words beat our defaults."""
+        words: str = getattr(self.text, key)
+        is_default = words == getattr(OnlineWording(), key)
+        return in_the_lab if is_default and in_the_lab != lab_wording()[key] else words
+
+    def completion_on(self, day: int) -> tuple[str, str]:
+        """Give the day's code and URL, which may be empty."""
+        return (self.completion_code[:day] or [""])[-1], (self.completion_url[:day] or [""])[-1]
 
     @property
     def admitted(self) -> list[Source]:

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from catmodel._data.table import Range
-from catmodel._experiment.designs.drawings import direction_of
+from catmodel._experiment.designs.drawings import direction_of, is_right_to_left
 from catmodel._experiment.designs.presentation import (
     Days,
     Placement,
@@ -107,7 +107,9 @@ class Item(WithScale):
             has_keys = all(len(point) == 1 for point in points)
             options = tuple(Option(it, it, it, it) if has_keys else Option(it, it) for it in points)
         arranged = "scale" if self.scale else "list"
-        return Choice(self.name, options, True, arranged, tuple(self.anchors))
+        is_mirrored = bool(self.scale) and is_right_to_left(self.prompt, *self.anchors)
+        anchors = tuple(self.anchors)
+        return Choice(self.name, options, True, arranged, anchors, is_mirrored=is_mirrored)
 
 
 class Form(Document):

@@ -209,7 +209,7 @@ class Timing(Document):
 
 
 class FormWording(Document):
-    """The buttons and replies of pages and forms."""
+    """The buttons and replies of pages and forms, and the pause after missed trials."""
 
     back: Plain = "Back"
     next_item: Plain = "Continue"
@@ -219,6 +219,7 @@ class FormWording(Document):
         "That number is not between {low} and {high}."
     )
     too_long: Annotated[str, offering("most")] = "There is room for only {most} characters."
+    still_there: Plain = "The session has paused, because no answer came in time."
     # Only the lab needs these two.
     confirm_choice: Plain = "Press Enter to confirm, or Backspace to clear."
     confirm_text: Plain = "Press Enter again if you have finished, or go on typing."

@@ -55,6 +55,8 @@ class Choice:
     anchors: tuple[str, ...] = ()
     # Whether the options change places from trial to trial.
     is_shuffled: bool = False
+    # Whether a scale begins at the right.
+    is_mirrored: bool = False
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from catmodel._data.session_logs import has_stimulus_with_feedback
 from catmodel._experiment.designs import Fault, check_known, within
 from catmodel._experiment.designs.assignment import keys_of
-from catmodel._experiment.designs.drawings import direction_of
+from catmodel._experiment.designs.drawings import is_right_to_left
 from catmodel._experiment.designs.draws import shuffled
 from catmodel._experiment.designs.pages import key_check
 from catmodel._experiment.designs.presentation import Assignment, Duration, fill
@@ -90,7 +90,11 @@ class Timeline:
             shown = self.design.text.key_names.get(key, key.removeprefix("num_").capitalize())
             options.append(Option(name, self._label(question, name), key, shown))
         arranged = "scale" if spec.scale else "row"
-        return Choice(question, tuple(options), not keys, arranged, tuple(spec.anchors))
+        # Keys other than its own numbers lie from left to right, whatever the language.
+        is_free = bool(spec.scale) and all(each.key_name in ("", each.label) for each in options)
+        is_mirrored = is_free and is_right_to_left(spec.prompt, self.phase.prompt, *spec.anchors)
+        anchors = tuple(spec.anchors)
+        return Choice(question, tuple(options), not keys, arranged, anchors, False, is_mirrored)
 
     def opening(self) -> Iterator[Step]:
         yield Step("blank", (), self.seconds(self._timing.blank))
@@ -180,7 +184,7 @@ class Timeline:
 
     def _verdicts(self, choice: Choice, line: tuple[int, int] | None) -> Iterator[Words]:
         question, labels = choice.question, {option.name: option.label for option in choice.options}
-        is_mirrored = any(direction_of(self._prompt(name)) == "rtl" for name in self.choices)
+        is_mirrored = is_right_to_left(*map(self._prompt, self.choices))
         if line:
             yield Words(self._prompt(question), "line prompt", line=line, is_mirrored=is_mirrored)
         right = [name for name in labels if self.trial.calls_right(question, name)]

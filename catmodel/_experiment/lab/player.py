@@ -50,6 +50,8 @@ from catmodel._experiment.sessions.store import SessionStore, TrialCells, button
 
 # So that a double Enter neither passes over the next item nor ends an answer.
 _DOUBLE_ENTER_SECONDS = 0.7
+# Later than this, the second of two quick presses may well be a real answer.
+_TOO_SOON_SECONDS = 0.3
 # Screens are drawn this long before they are due.
 _FRAMES_TO_DRAW = 2
 # Some keyboards need one of these held down for punctuation.
@@ -140,7 +142,7 @@ class Person:
         """
 
         def meaning(event: Event | None) -> str | None:
-            if event is None or event.began < self.presenter.onset:
+            if event is None or self._is_double_click(event):
                 return None
             if option := self._on_page(step, event):
                 return option.name
@@ -185,7 +187,8 @@ class Person:
             is_late = (
                 self._step.ends_on_response and event.time - presenter.onset > self._step.seconds
             )
-            is_open = event.began >= onset and not is_late and self._selection is None
+            is_stale = event.began < onset and event.time < onset + _TOO_SOON_SECONDS
+            is_open = not (is_stale or is_late) and self._selection is None
             if is_open and (option := self._chosen(choice, self._step, event)):
                 key = option.key if isinstance(event, Press) else button_name(choice, option)
                 self._selection = Selection(option, key, event.time - onset)
@@ -215,8 +218,9 @@ class Person:
 
         def meaning(event: Event | None) -> str | None:
             nonlocal step, last_enter
-            is_fresh = event is not None and event.began >= presenter.onset
-            option = self._on_page(step, event) if event and is_fresh else None
+            option = None
+            if event and not self._is_double_click(event):
+                option = self._on_page(step, event)
             if option is None and not characters:
                 return None
             is_turning = option is not None and option not in sheet.options
@@ -238,6 +242,9 @@ class Person:
             return None
 
         return presenter.listen(meaning) == ONWARD
+
+    def _is_double_click(self, event: Event) -> bool:
+        return isinstance(event, Click) and event.began < self.presenter.onset
 
     def _let_window_hear(self) -> None:
         elapsed = self.presenter.window.now() - self.presenter.onset
@@ -400,9 +407,8 @@ class SessionPlayer:
         self._presenter.inputs.use_mouse(self._agenda.uses_mouse)
         for_hooks = session_trial(trial, store.design, store.assignment)
         player = _TrialPlayer(store.timeline(trial), for_hooks, self._person, self._equipment)
-        settings = store.design.in_phase(trial.phase).responses
-        if settings.deadline and 0 < settings.pause_after_misses <= self._n_missed:
-            self._read(self._agenda.resumption())
+        if (pause := self._agenda.pause_before(trial)) and self._n_missed >= pause.n_missed:
+            self._read(pause.step)
             player.cells.note_lapses([*trial.questions, None][0], paused=True, dropped_frames=0)
         self._unfinished = responses = player.cells.responses
         player.play()

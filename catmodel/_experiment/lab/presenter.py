@@ -31,8 +31,8 @@ _SECONDS_TO_HEAR = 1.0
 _T = TypeVar("_T")
 ENTER = ("return", "enter", "num_enter")
 _POLL_SECONDS = 0.0005
-# A click this soon after another, and this near it in screen heights, makes a double click.
-_DOUBLE_CLICK_SECONDS, _DOUBLE_CLICK_DISTANCE = 0.5, 0.03
+# A press this soon after another, of the same key or this near it in screen heights, is a double.
+_DOUBLE_SECONDS, _DOUBLE_CLICK_DISTANCE = 0.5, 0.03
 # The window hears of a key a moment after the keyboard's own queue does.
 WINDOW_KEY_DELAY = 0.08
 
@@ -70,10 +70,8 @@ class Press:
     # The key's place on the keyboard, and PsychoPy's name for that place on a US layout.
     code: int
     name: str
-
-    @property
-    def began(self) -> float:
-        return self.time
+    # Earlier than its time, if the key was struck twice.
+    began: float
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,8 @@ class Inputs:
         self._mouse = self._events.Mouse(visible=False, win=window.native)
         self._listens_to_mouse = False
         self._pending: deque[Press | Click] = deque()
-        self._newest_press, self._last_click = window.now(), Click(-math.inf, 0, 0, -math.inf)
+        self._last_press = Press(window.now(), -1, "", -math.inf)
+        self._last_click = Click(-math.inf, 0, 0, -math.inf)
         # The latest keys as the window names them, which is by the keyboard's real layout.
         self.typed: deque[str] = deque(maxlen=8)
         # What they would put in a text box.
@@ -132,9 +131,14 @@ class Inputs:
         # One mode misses a tap that is over by the next poll, and the other a key still held.
         keys = self._keyboard.getKeys(waitRelease=False) + self._keyboard.getKeys(waitRelease=True)
         # A release hands back its press again, perhaps trials later. Its time gives it away.
-        fresh = {key.tDown: key for key in keys if key.tDown > self._newest_press}
-        self._newest_press = max(fresh, default=self._newest_press)
-        return [Press(time, int(fresh[time].code), fresh[time].name) for time in sorted(fresh)]
+        fresh = {key.tDown: key for key in keys if key.tDown > self._last_press.time}
+        presses = []
+        for moment, key in sorted(fresh.items()):
+            last, code = self._last_press, int(key.code)
+            is_double = code == last.code and moment - last.time < _DOUBLE_SECONDS
+            self._last_press = Press(moment, code, key.name, last.time if is_double else moment)
+            presses.append(self._last_press)
+        return presses
 
     def _clicks(self) -> list[Click]:
         if not self._listens_to_mouse:
@@ -147,7 +151,7 @@ class Inputs:
         now, last = self._window.now(), self._last_click
         x, y = self._window.in_scene_units(*self._mouse.getPos())
         is_near = math.dist((x, y), (last.x, last.y)) < _DOUBLE_CLICK_DISTANCE
-        is_double = is_near and now - last.time < _DOUBLE_CLICK_SECONDS
+        is_double = is_near and now - last.time < _DOUBLE_SECONDS
         self._last_click = Click(now, x, y, last.time if is_double else now)
         return [self._last_click]
 

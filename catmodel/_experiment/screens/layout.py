@@ -76,8 +76,9 @@ def buttons_of(choice: Choice, step: Step) -> list[Button]:
         ]
     if choice.arranged == "scale":
         across, y = min(1.06 / n_options, 0.14), _SCALE_Y if step.display else _FORM_SCALE_Y
+        apart = -across if choice.is_mirrored else across
         return [
-            Button(option, across * (at - (n_options - 1) / 2), y, (across - 0.012, 0.11))
+            Button(option, apart * (at - (n_options - 1) / 2), y, (across - 0.012, 0.11))
             for at, option in enumerate(options)
         ]
     n_rows = math.ceil(n_options / _IN_A_ROW)
@@ -99,6 +100,6 @@ def buttons_of(choice: Choice, step: Step) -> list[Button]:
 def anchor_places(anchors: Sequence[str], buttons: Sequence[Button]) -> Iterator[tuple[str, Place]]:
     if anchors:
         marked = buttons[:: (len(buttons) - 1) // (len(anchors) - 1)]
-        room = min(marked[1].x - marked[0].x - 0.01, 0.26), 0.085
+        room = min(abs(marked[1].x - marked[0].x) - 0.01, 0.26), 0.085
         for anchor, button in zip(anchors, marked, strict=True):
             yield anchor, Place(button.y - 0.067, 0.029, room, button.x, "top")

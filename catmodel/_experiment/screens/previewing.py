@@ -26,8 +26,9 @@ from catmodel._experiment.designs.assignment import (
 )
 from catmodel._experiment.designs.drawings import rgb
 from catmodel._experiment.designs.loading import load_design
-from catmodel._experiment.designs.pages import with_turning
-from catmodel._experiment.designs.presentation import Assignment, viewing_of
+from catmodel._experiment.designs.online import Online
+from catmodel._experiment.designs.pages import notice, with_turning
+from catmodel._experiment.designs.presentation import Assignment, fill, viewing_of
 from catmodel._experiment.designs.questions import Value
 from catmodel._experiment.designs.sequences import ScheduledTrial, phase_trials, telling_in
 from catmodel._experiment.designs.spec import Design, DesignSpec, Phase, display_of
@@ -175,7 +176,7 @@ def _condition(design: Design, assignment: Assignment, font: Path) -> dict[str, 
                         _words_in(step, given),
                         _image_url(large.as_image(large.of(step, given))),
                     )
-                    for caption, step, given in _tour(_unsaved_session(design, assignment, day))
+                    for caption, step, given in _tour(design, assignment, day)
                 ],
             )
             for heading, day in _days_that_differ(spec)
@@ -280,15 +281,12 @@ def _days_that_differ(design: DesignSpec) -> Iterator[tuple[str, int]]:
         yield f"Screens of {days}" if design.n_days > 1 else "Screens", first
 
 
-def _unsaved_session(design: Design, assignment: Assignment, day: int) -> SessionStore:
+def _tour(design: Design, assignment: Assignment, day: int) -> Iterator[Screen]:
+    """Go through a session's agenda, with one trial and one break of each phase."""
     request = SessionRequest("preview", day, slot=assignment.slot, condition=assignment.condition)
     with TemporaryDirectory() as empty:
-        return DataFolder(design, Path(empty)).new(request)
-
-
-def _tour(store: SessionStore) -> Iterator[Screen]:
-    """Go through a session's agenda, with one trial and one break of each phase."""
-    agenda, course = Agenda(store), store.course
+        store = DataFolder(design, Path(empty)).new(request)
+    agenda, course, online = Agenda(store), store.course, design.online
     can_go_back = False
 
     def leaf(caption: str, step: Step, *, is_last: bool = False) -> Screen:
@@ -312,7 +310,23 @@ def _tour(store: SessionStore) -> Iterator[Screen]:
                 can_go_back = False
     can_go_back = False
     yield from (leaf("Debriefing", step) for step in agenda.debriefing())
-    yield "Closing", agenda.closing(), {}
+    # A copy of a built-in design has the online wording, wherever it is to run.
+    if online.model_copy(update={"days": None}).model_dump() == Online().model_dump():
+        yield "Closing", agenda.closing(), {}
+    else:
+        yield "Closing in the lab", agenda.closing(), {}
+        yield "Closing online", _closing_online(store, online), {}
+
+
+def _closing_online(store: SessionStore, online: Online) -> Step:
+    design, day, text = store.design, store.record.day, online.text
+    words = [design.closing_on(day, online.words("closing", design.text.closing)), text.saved]
+    if day < design.n_days:
+        hours = math.ceil(online.hours_between_days)
+        words.append(fill(text.next_day, {"hours": hours, "time": "…"}))
+    if code := online.completion_on(day)[0]:
+        words.append(f"{text.code}\n{code}")
+    return notice("\n\n".join(words))
 
 
 def _tour_of_phase(store: SessionStore, trial: ScheduledTrial) -> Iterator[Screen]:

@@ -144,7 +144,7 @@ def steps_around_trials(design: DesignSpec) -> Iterator[PlacedStep]:
     yield from forms("before")
     for text in design.text.instructions:
         yield "text.instructions", pages.page(text, design.text)
-    for key in ("rest", "resumed", "confirm_end", "cannot_save"):
+    for key in ("rest", "resumed", "still_there", "confirm_end", "cannot_save"):
         yield f"text.{key}", pages.page(getattr(design.text, key), design.text)
     yield from forms("after")
     for text in design.text.debriefing:

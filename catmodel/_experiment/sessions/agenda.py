@@ -37,6 +37,14 @@ class Rest:
 
 
 @dataclass(frozen=True)
+class Pause:
+    """It waits for someone who has missed so many trials in a row."""
+
+    n_missed: int
+    step: Step
+
+
+@dataclass(frozen=True)
 class FormItem:
     form: Form
     item: Item
@@ -65,15 +73,25 @@ class Agenda:
             return []
         return list(pages.consent_steps(consent, self._design.text))
 
-    def resumption(self) -> Step:
-        """It also holds the session up after several missed trials."""
-        return pages.page(self._design.text.resumed, self._design.text)
+    def pause_before(self, trial: ScheduledTrial) -> Pause | None:
+        """Before the day's last trial one miss is enough, or it could end with nobody there."""
+        phase, here = trial.phase, self._design.in_phase(trial.phase)
+        if not (here.responses.deadline and here.responses.pause_after_misses):
+            return None
+        *_, last = (each for each in self._design.phases_on(self._day) if each.stimuli)
+        is_last = (
+            phase is last
+            and trial.block == phase.blocks
+            and trial.position == phase.blocks * phase.trials_per_block(self._design)
+        )
+        n_missed = 1 if is_last else here.responses.pause_after_misses
+        return Pause(n_missed, pages.page(here.text.still_there, here.text))
 
     def entries(self, course: Course, *, is_resumed: bool) -> Iterator[Entry]:
         """After each trial, the caller moves the course on."""
         design, key_checks, is_first = self._design, KeyChecks(), True
         if is_resumed:
-            yield self.resumption()
+            yield pages.page(design.text.resumed, design.text)
         yield from self._forms("before")
         waiting: list[str] = []  # the pages of phases that have no trials
         for phase in design.phases_on(self._day):

@@ -401,16 +401,14 @@ def _browser_flags(frame: pd.DataFrame, record: Record) -> list[str]:
     cells = frame.reindex(columns=BROWSER_COLUMNS)
     lost_focus = cells.pop("lost_focus").astype(str).str.lower() == "true"
     numbers = cells.apply(pd.to_numeric, errors="coerce")
-    # The height of the part of the window that is used.
-    heights = numbers["window_height"].clip(upper=numbers["window_width"] / WIDTH).dropna()
-    # On an upright screen, stimuli grow into the height that is to spare, as in player/study.js.
-    scales = numbers["window_height"].clip(upper=2 * numbers["window_width"] / WIDTH).dropna()
+    # The height by which stimuli are sized. An upright screen has some to spare: see study.js.
+    heights = numbers["window_height"].clip(upper=2 * numbers["window_width"] / WIDTH).dropna()
     rates = numbers["frame_rate"].dropna()
     flags = {
         "lost focus": lost_focus.any(),
         "low frame rate": len(rates) > 0 and rates.median() < _LOW_FRAME_RATE,
         "small window": (heights < _SMALL_WINDOW_PIXELS).any(),
-        "resized": scales.max() > 1.1 * scales.min(),
+        "resized": heights.max() > 1.1 * heights.min(),
         "waited": (numbers["waited"] > _LONG_WAIT_SECONDS).any(),
         "not calibrated": any(each.screen.get("calibrated") is False for each in sittings),
     }

@@ -95,6 +95,8 @@ def test_a_prolific_id_starts_a_day_that_is_due_in_any_browser(serve, new_browse
     ending = outcome(laptop, part_1)
     assert "That is all for today" in ending and "DAYONE11" in ending and "#" not in ending
     assert_read_as_previewed(laptop, first_day)
+    assert first_day[-1][0] == "Closing online" and ending.startswith(first_day[-1][1][:70])
+    assert first_day[-1][1].endswith("DAYONE11") and second_day[-1][1].endswith("DAYTWO22")
     assert "We study" not in str(first_day) and "strategy" not in record("web-0001")["answers"]
 
     ended = datetime.fromisoformat(record("web-0001")["sittings"][-1]["ended"])
@@ -230,6 +232,20 @@ def test_new_wording_strands_nobody(serve, new_browser):
     assert record()["design"]["questions"]["first"]["prompt"] == "First?"
     assert record()["reworded"]["questions"]["first"]["prompt"] == "One?"
     assert "different design" not in served.log.read_text()
+
+
+def test_an_answer_that_no_longer_fits_costs_none_of_the_trials_before_it(serve, new_browser):
+    text = QUICK + '[[forms]]\nwhen = "after"\nitems = [{ name = "how", prompt = "How?" }]\n'
+    served = serve(text=text)
+    (page := new_browser()).route("**/api/results", lambda route: route.abort())
+    page.goto(url := f"{served.url}?participant=1")
+    awaits(page, "reconnecting")
+    page.goto("about:blank")
+    page.unroute("**/api/results")
+    design(text=f"{text}[online]\ndays = 2")  # which moves the form to the second day
+    served.restart()
+    assert "all for today" in outcome(page, url)
+    assert len(logged()) == 16 and set(logged()["sitting"]) == {"1"}
 
 
 def test_every_kind_of_wording_can_change_in_the_lab_too(in_tmp):

@@ -13,13 +13,15 @@ from scipy.io import wavfile
 import catmodel
 from catmodel._experiment.designs.assignment import assign
 from catmodel._experiment.designs.loading import load_design
+from catmodel._experiment.designs.pages import item_step
 from catmodel._experiment.designs.steps import Step, Words
 from catmodel._experiment.designs.timeline import sample_steps
+from catmodel._experiment.screens.layout import buttons_of
 from catmodel._experiment.screens.scenes import Scenes
 from catmodel._experiment.screens.showable import check_screens
 from tests.helpers import ROOT, command_in_process, refusal, write
 from tests.lab_designs import QUICK, design, logged, record
-from tests.online.browsing import PATIENCE_MS, awaits, tap, with_robot
+from tests.online.browsing import PATIENCE_MS, awaits, serious_faults, tap, with_robot
 from tests.online.scripted import Scripted, request, result_of
 from tests.online.server import Served
 from tests.online.webkit import DRIVER, webkit
@@ -48,6 +50,10 @@ let state = "interrupted";
 Object.defineProperty(AudioContext.prototype, "state", { get: () => state });
 AudioContext.prototype.resume = () => (window.speakerState = state = "running");
 """
+N_COLOURS = """() => {
+  const canvas = document.querySelector("canvas.shown");
+  return new Set(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data).size;
+}"""
 
 
 @pytest.fixture
@@ -116,18 +122,16 @@ def test_a_tap_is_no_answer_from_someone_who_has_keys(serve):
     assert someone.send(result) == {"refused": "invalid"}
 
 
-def test_a_phone_that_is_turned_is_flagged(serve):
+def test_a_phone_is_flagged_only_once_it_is_turned(serve):
     someone = Scripted(serve().port, "1")
-    for width, height in [(390, 664), (750, 330)]:
+    for width, height, flags in [(360, 560, ""), (750, 330, "small window, resized")]:
         result = result_of(someone.work(0))
         window = {"window_width": width, "window_height": height}
         someone.send(result | {"circumstances": result["circumstances"] | window})
-    assert "resized" in catmodel.list_sessions("data").table["flags"][0]
+        assert catmodel.list_sessions("data").table["flags"][0] == flags
 
 
-def test_only_a_design_that_needs_keys_asks_for_a_keyboard(device, serve, in_tmp):
-    with Served("gabor-delay", in_tmp / "gabor") as served:
-        assert awaits(device(f"{served.url}?participant=1"), "needs_keyboard", "page") != "page"
+def test_a_design_can_ask_for_a_keyboard(device, serve):
     served = serve(online="needs_keyboard = true")
     page = device(f"{served.url}?participant=1", 820, 1106)
     assert awaits(page, "needs_keyboard", "page") == "needs_keyboard"
@@ -140,10 +144,15 @@ def test_only_a_design_that_needs_keys_asks_for_a_keyboard(device, serve, in_tmp
 )
 def test_stimuli_take_the_width_and_buttons_suit_a_finger(device, in_tmp, name, n_before, share):
     with Served(name, in_tmp / "data") as served:
-        link = link_after(served, n_before)
-        for width, height in [*UPRIGHT, (750, 330)]:
-            page = device(link, width, height)
-            assert past_the_pages(page) == "choice"
+        page = device(link_after(served, n_before))
+        assert past_the_pages(page) == "choice"
+        # The phone is turned while the question is showing.
+        for width, height in [UPRIGHT[1], (750, 330), *UPRIGHT]:
+            before = page.viewport_size, page.get_attribute("canvas.shown", "style")
+            page.set_viewport_size(size := {"width": width, "height": height})
+            while size != before[0] and page.get_attribute("canvas.shown", "style") == before[1]:
+                page.wait_for_timeout(20)
+            assert page.evaluate(N_COLOURS) > 2
             [stimulus], buttons = boxes(page, "canvas.shown"), boxes(page, ".shown button")
             [prompt] = boxes(page, ".placed.shown p")
             assert width > height or stimulus["width"] >= 0.85 * share * width
@@ -153,7 +162,6 @@ def test_stimuli_take_the_width_and_buttons_suit_a_finger(device, in_tmp, name, 
             for box in (stimulus, *buttons):
                 assert 0 <= box["x"] <= width - box["width"] + 0.5
                 assert 0 <= box["y"] <= height - box["height"]
-            page.close()
 
 
 def test_too_small_comes_first_and_takes_no_slot(device, serve):
@@ -171,6 +179,40 @@ def test_too_small_comes_first_and_takes_no_slot(device, serve):
     assert record(taken.stem)["assignment"]["slot"] == 1
     page.set_viewport_size({"width": 900, "height": 520})
     awaits(page, "page")
+
+
+def test_every_notice_suits_a_phone_and_a_screen_reader(device, serve, in_tmp):
+    def check(page, state, words):
+        assert awaits(page, state) and words in page.inner_text("body")
+        assert page.evaluate("document.querySelector('.page.shown').scrollWidth <= innerWidth")
+        assert serious_faults(page) == [], words
+
+    def to_consent(name):
+        past_the_pages(page := device(f"{served.url}?participant={name}", 360, 560))
+        return page
+
+    consent = '[consent]\npages = "Do you agree?"\n'
+    online = "smallest_window = [340, 400]"
+    served = serve(text=QUICK + consent, online=online, cap=1)
+    page = device(f"{served.url}?participant=1", 300, 300)
+    check(page, "too_small", "too small")
+    page.set_viewport_size({"width": 560, "height": 360})
+    check(page, "turn_device", "turn your device")
+    press(page := to_consent("1"), "2")
+    check(page, "end", "Nothing has been stored")
+
+    page = to_consent("1")
+    page.route("**/api/results", lambda it: it.fulfill(status=503, json={"refused": "paused"}))
+    press(page, "1")
+    check(page, "paused", "on our side")
+    page.route("**/api/results", lambda it: it.abort())
+    check(page, "reconnecting", "Waiting for the connection")
+    Scripted(served.port, "1").work(1)
+    page.unroute("**/api/results")
+    check(page, "taken", "already in use")
+    check(device(f"{served.url}?participant=2", 360, 560), "closed", "not taking any more")
+    with Served("gabor-delay", in_tmp / "gabor") as other:
+        check(device(f"{other.url}?participant=1"), "needs_keyboard", "needs a keyboard")
 
 
 def test_someone_too_far_for_the_stimuli_is_measured_again(device, serve):
@@ -235,6 +277,10 @@ def test_hebrew_in_the_lab(in_tmp):
     *_, feedback = sample_steps(spec, assignment, spec.phases[0])
     _, prompt, verdict, *_ = scenes.of(feedback)
     assert verdict.x < 0 < prompt.x
+    rating = next(it for it in sample_steps(spec, assignment, spec.phases[-1]) if it.choice)
+    for step in (rating, item_step(spec.forms[0], spec.forms[0].items[3])):
+        lowest, *_, highest = buttons_of(step.choice, step)
+        assert highest.x < 0 < lowest.x and scenes.of(step)
 
     def ink_by_column(text):
         [layer] = scenes.of(Step("page", (Words(text, "page"),)))

@@ -171,6 +171,19 @@ def test_typed_text_is_kept_whole_through_enter_and_a_reload(arrive, serve):
     assert record()["answers"] == {"income": "7", "hand": "left", "story": story}
 
 
+def test_a_draft_is_not_shown_as_the_answer_that_another_browser_gave(arrive, serve):
+    page = to_the_form(arrive(served := serve(text=TAPS + FORM)))
+    page.keyboard.type("7")
+    elsewhere = Scripted(served.port, "1")
+    elsewhere.token = page.context.cookies()[0]["value"]
+    elsewhere.work(1)
+    page.reload()
+    awaits(page, "page")
+    assert "Which hand?" in shown(to_the_form(page))
+    turn(page, "back")
+    assert "A few questions" in shown(page) and record()["answers"] == {"income": "0"}
+
+
 def test_the_space_bar_scrolls_a_long_page_and_pages_can_be_read_again(arrive, serve):
     page = arrive(serve(text=QUICK + CONSENT), SMALL)
     turn(page)
@@ -206,6 +219,30 @@ def test_a_double_tap_does_not_answer_the_next_question(arrive, serve):
     tap(page, ".shown button:last-child")
     awaits(page, "end")
     assert list(logged()["key"]) == ["button 1", "button 2"]
+
+
+def test_a_key_that_is_struck_twice_answers_one_question(arrive, serve):
+    page = arrive(serve("blocks = 2", "trials = 2"), SMALL)
+    for key in ("Space", "Space", "f", "j"):
+        awaits(page, "page", "key")
+        page.evaluate("delete document.body.dataset.waits")
+        page.keyboard.press(key)
+    # The times count from the question's onset, so that a slow computer cannot change them.
+    strike = """async (strikes) => {
+      const { stage } = await import("./player/stage.js");
+      for (const [key, ms] of strikes) dispatchEvent(Object.defineProperty(
+        new KeyboardEvent("keydown", { key }), "timeStamp", { value: stage.onset + ms }));
+    }"""
+    for question, strikes in [
+        ("First?", [("f", -250), ("f", 26), ("j", 90)]),
+        ("Second?", [("f", -100), ("f", 350)]),
+        ("First?", [("f", -250), ("j", 26)]),
+        ("Second?", [("f", -600), ("f", 26)]),
+    ]:
+        sees(page, question)
+        page.evaluate(strike, strikes)
+    awaits(page, "end")
+    assert "".join(logged()["key"]) == "jfjf"
 
 
 def check_scale(page, anchors, *, is_rtl, in_trial):

@@ -67,6 +67,7 @@ def page(browser):
 def press(page, key):
     """Once the screen has changed, it returns."""
     page.evaluate("delete document.body.dataset.waits")
+    page.keyboard.press("Shift")  # or one key twice running would be a double strike
     page.keyboard.press(key)
 
 

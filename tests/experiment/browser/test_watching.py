@@ -257,7 +257,7 @@ def test_an_attendance_and_a_link_that_were_stored_earlier_still_hold(serve):
 
 
 def test_the_study_waits_for_someone_who_has_walked_away(browser, serve):
-    changes = "[responses]", "[responses]\ndeadline = 0.05", "blocks = 2", "blocks = 1"
+    changes = "[responses]", "[responses]\ndeadline = 0.05", "blocks = 2", "blocks = 2\ntrials = 3"
     served = serve(*changes, online='completion_code = "C1"')
     with browser.new_context(**SMALL) as context:
         (page := context.new_page()).goto(f"{served.url}?PROLIFIC_PID=walker")
@@ -265,10 +265,14 @@ def test_the_study_waits_for_someone_who_has_walked_away(browser, serve):
             awaits(page, "page", "key")
             page.evaluate("delete document.body.dataset.waits")
             page.keyboard.press(key)
-        assert awaits(page, "page", "end") == "page"
-        assert "will continue where it stopped" in page.inner_text("body")
-        page.wait_for_timeout(500)  # longer than a trial
-        assert list(logged("web-0001")["response"]) == [""] * 6
-        page.keyboard.press("Space")
+        for n_trials in (3, 5):  # the second time, before the last trial
+            assert awaits(page, "page", "end") == "page"
+            assert "no answer came in time" in page.inner_text("body")
+            assert serious_faults(page) == []
+            page.wait_for_timeout(500)  # longer than a trial
+            assert page.get_attribute("body", "data-task") == str(n_trials)
+            assert record("web-0001")["ending"] is None
+            page.evaluate("delete document.body.dataset.waits")
+            page.keyboard.press("Space")
         awaits(page, "end")
-    assert list(logged("web-0001")["paused"]) == ["false"] * 6 + ["true", "false"]
+    assert list(logged("web-0001").query("paused == 'true'")["trial"]) == ["4", "6"]

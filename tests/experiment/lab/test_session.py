@@ -106,16 +106,43 @@ instructions = ["请用鼠标回答。", "第二页"]
 
 
 def test_the_session_waits_for_someone_who_has_walked_away(desk, in_tmp):
-    path = design("[responses]", "[responses]\ndeadline = 0.05", "blocks = 2", "blocks = 1")
+    path = design(
+        "[responses]", "[responses]\ndeadline = 0.05", "blocks = 2", "blocks = 2\ntrials = 3"
+    )
     person, process = Participant(desk, path, 1), desk.run_forked(path, "--participant", "1")
     person.settle_in()
-    person.see_page(person.design.text.resumed)
-    time.sleep(0.5)  # longer than a trial
-    assert list(logged("1")["response"]) == [""] * 6 and record("1")["ending"] is None
-    desk.key("space")
+    for n_trials in (3, 5):  # the second time, before the last trial
+        desk.wait_until(lambda n=n_trials: len(logged("1")) == 2 * n, pause=0.05)
+        person.see_page(person.design.text.still_there)
+        time.sleep(0.5)  # longer than a trial
+        assert list(logged("1")["response"]) == [""] * 2 * n_trials
+        assert record("1")["ending"] is None
+        desk.key("space")
     person.see_closing()
     assert "is complete" in output_of(process)
-    assert list(logged("1")["paused"]) == ["false"] * 6 + ["true", "false"]
+    assert list(logged("1").query("paused == 'true'")["trial"]) == ["4", "6"]
+
+
+def test_a_key_that_is_struck_twice_answers_one_question(desk, in_tmp):
+    path = design("between_questions = 0.02", "between_questions = 0.1", "blocks = 2", "trials = 4")
+    person, process = Participant(desk, path, 1), desk.run_forked(path, "--participant", "1")
+    person.settle_in()
+    n_doubles = 0
+    for _ in range(4):
+        person.see_question("first")
+        start = time.monotonic()
+        desk.key("f")
+        time.sleep(0.2)
+        # A busy computer may have slept for so long that this would be a real answer.
+        if time.monotonic() < start + 0.3:
+            desk.key("f", twice=True)
+            n_doubles += 1
+        person.see_question("second")
+        desk.key("j")
+        person.course.advance({"first": "", "second": ""})
+    person.see_closing()
+    output_of(process)
+    assert n_doubles and "".join(logged("1")["key"]) == "fj" * 4
 
 
 def test_images_by_mouse_with_a_deadline_in_another_script(desk, in_tmp):

@@ -124,6 +124,10 @@ export class Connection {
       // They were stored, but the reply was lost.
       const isRepeat = error instanceof Refusal && error.stored > unstored()[0]?.number;
       if (isRepeat) return this.#send(page, results, wanted, error.stored);
+      // The design may have changed under a later one, which must not cost the trials before it.
+      const isInvalid = error instanceof Refusal && error.message === "invalid";
+      const [first, second] = unstored();
+      if (isInvalid && second) return this.#send(page, () => [first], wanted, stored);
       throw error;
     }
   }

@@ -26,7 +26,9 @@ export async function fillIn({ number, pages }, item, keeping) {
   /** @type {FormSoFar | null} */
   const kept = keeping.read("form");
   const start = number - item.at;
-  const form = kept?.start === start ? kept : { start, showing: item.at, drafts: [] };
+  // If the form has gone on in another browser, what was kept here is not what is stored.
+  const isCurrent = kept?.start === start && kept.reached >= number;
+  const form = isCurrent ? kept : { start, reached: number, showing: item.at, drafts: [] };
   const earlier = form.drafts.filter((each) => each.item.at < item.at);
   const draft = { item, answer: form.drafts.find((each) => each.item.at === item.at)?.answer ?? "" };
   const wasShowing = form.drafts.at(-1)?.item.at === item.at ? form.showing : item.at;
@@ -44,7 +46,7 @@ export async function fillIn({ number, pages }, item, keeping) {
   const before = leavesOf(introduction);
   const first = form.drafts.findIndex((each) => each.item.at >= wasShowing);
   await leafThrough([...before, ...items], before.length + first);
-  if (item.is_last) keeping.write("form", null);
+  keeping.write("form", item.is_last ? null : { ...form, reached: number + 1 });
   const revised = earlier.filter((each) => each.changedIn === number);
   return {
     shown: [],
@@ -122,7 +124,7 @@ function optionsOf({ item, answer }) {
     if (key && !item.is_scale) node.append(Object.assign(make("kbd", "", key), { ariaHidden: "true" }));
     return node;
   });
-  const options = item.is_scale ? scaleOf(labels, item.anchors) : make("div", "list", ...labels);
+  const options = item.is_scale ? scaleOf(labels, item) : make("div", "list", ...labels);
   const field = make("fieldset", "", make("legend", "", wordsOf(item.prompt)), options);
   field.setAttribute("role", "radiogroup");
   return Object.assign(field, { tabIndex: -1 });

@@ -6,7 +6,7 @@ import { stage } from "./stage.js";
 
 // The numbers of the buttons that turn a page.
 export const [GO_ON, GO_BACK] = [-1, -2];
-// A press this soon after another, and this near it, is the second half of a double tap.
+// A press this soon after another, of the same key or this near it, is the second half of a double.
 const [DOUBLE_TAP_MS, DOUBLE_TAP_PIXELS] = [500, 30];
 
 /** @type {Record<string, string>} */
@@ -75,6 +75,9 @@ function optionAt(event) {
   return button instanceof HTMLElement ? Number(button.dataset.option) : undefined;
 }
 
+/** @type {KeyboardEvent | null} */
+let lastKey = null;
+
 addEventListener("keydown", (event) => {
   // Some keyboards need Alt, or AltGr, for their brackets.
   const isShortcut = event.altKey ? !(event.key in PUNCTUATION) : event.ctrlKey;
@@ -87,7 +90,11 @@ addEventListener("keydown", (event) => {
   if (keys[0] === "return" && event.repeat && !isIn("textarea")) event.preventDefault();
   // These click a button that was reached with Tab.
   if (["return", "space"].includes(keys[0]) && isIn("button")) return;
-  const isUsed = !event.repeat && listener?.({ time: event.timeStamp, keys });
+  const time = event.timeStamp;
+  const before = lastKey?.key === event.key ? lastKey.timeStamp : -Infinity;
+  if (!event.repeat) lastKey = event;
+  const act = { time, began: time - before < DOUBLE_TAP_MS ? before : time, keys };
+  const isUsed = !event.repeat && listener?.(act);
   // Firefox would begin a search at these, and Tab would lead out of a trial.
   const isInTrial = !document.querySelector(".page.shown");
   if (isUsed || (isInTrial && ["slash", "apostrophe", "tab"].includes(keys[0]))) {

@@ -5,9 +5,9 @@ import { make, setVariables, wordsOf } from "./study.js";
 
 /**
  * @param {HTMLElement[]} points
- * @param {Paragraphs[]} anchors They are spread evenly, from the first point to the last.
+ * @param {Buttons | Item} of Its anchors are spread evenly, from the first point to the last.
  */
-export function scaleOf(points, anchors) {
+export function scaleOf(points, { anchors, is_mirrored: isMirrored }) {
   const gap = (points.length - 1) / Math.max(anchors.length - 1, 1);
   for (const [at, anchor] of anchors.entries()) {
     points[at * gap].append(wordsOf(anchor, "anchor"));
@@ -15,7 +15,7 @@ export function scaleOf(points, anchors) {
   }
   const scale = make("div", gap === 1 ? "scale dense" : "scale", ...points);
   setVariables(scale, { points: points.length, gap });
-  return scale;
+  return Object.assign(scale, { dir: isMirrored ? "rtl" : "ltr" });
 }
 
 /**

@@ -5,9 +5,27 @@ import { drawn, noise } from "./drawings.js";
 import { pageOf, turningButtons } from "./notices.js";
 import { fitScalesIn, scaleOf } from "./scales.js";
 import { stage } from "./stage.js";
-import { make, setVariables, unit, wordsOf } from "./study.js";
+import { byId, make, setVariables, unit, wordsOf } from "./study.js";
 
 const SHRINKING = [0.9, 0.8, 0.7, 0.6, 0.5];
+
+// By each part of a trial, what makes it anew.
+/** @type {WeakMap<Element, () => Promise<HTMLElement>>} */
+const builders = new WeakMap();
+
+// A phone may be turned in mid-trial. The parts change in place, since they may be about to show.
+addEventListener("resize", async () => {
+  for (const node of /** @type {HTMLElement[]} */ ([...byId("stage").children])) {
+    const anew = await builders.get(node)?.();
+    if (!anew) continue;
+    for (const name of anew.style) node.style.setProperty(name, anew.style.getPropertyValue(name));
+    if (node instanceof HTMLCanvasElement && anew instanceof HTMLCanvasElement) {
+      Object.assign(node, { width: anew.width, height: anew.height });
+      node.getContext("2d")?.drawImage(anew, 0, 0);
+    }
+    fitWordsIn(node);
+  }
+});
 
 // One task's. A part that several steps show is made once, so it does not flicker between them.
 export class Screens {
@@ -46,8 +64,8 @@ export class Screens {
     if (!node) {
       node = stage.add(await this.#build(part, stimulus));
       if (node.matches(".stimulus")) setVariables(node, { top: stimulus.y });
-      for (const each of [node, ...node.children]) if (each.matches(".fitted")) shrinkToFit(each);
-      fitScalesIn(node);
+      fitWordsIn(node);
+      builders.set(node, () => this.#build(part, stimulus));
       this.#made.set(key, node);
     }
     return node;
@@ -115,23 +133,30 @@ function button({ option, label, key }, all) {
 
 /** @param {Buttons} part */
 function rating(part) {
-  const [{ place, key }] = part.buttons;
+  const [{ place }] = part.buttons;
   const buttons = part.buttons.map((each) => button(each, part));
-  const node = make("div", "rating", scaleOf(buttons, part.anchors));
-  // Keys other than its own numbers lie from left to right, whatever the language.
-  if (key) node.dir = "ltr";
+  const node = make("div", "rating", scaleOf(buttons, part));
   setVariables(node, { top: place.y + place.room[1] / 2, height: place.room[1] });
   return node;
 }
 
 /** @param {Element} node */
+function fitWordsIn(node) {
+  for (const each of [node, ...node.children]) {
+    if (each instanceof HTMLElement && each.matches(".fitted")) shrinkToFit(each);
+  }
+  fitScalesIn(node);
+}
+
+/** @param {HTMLElement} node */
 function shrinkToFit(node) {
+  node.style.removeProperty("--fit");
   const parts = /** @type {HTMLElement[]} */ ([...node.children]);
   for (const fit of SHRINKING) {
     const height = parts.reduce((sum, part) => sum + part.offsetHeight, 0);
     const width = Math.max(...parts.map((part) => part.scrollWidth));
     if (height <= node.clientHeight && width <= node.clientWidth) return;
-    setVariables(/** @type {HTMLElement} */ (node), { fit });
+    setVariables(node, { fit });
   }
 }
 

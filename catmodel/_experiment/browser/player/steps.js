@@ -7,6 +7,8 @@ import { stage } from "./stage.js";
 import { sleep } from "./study.js";
 
 const MISSED = -1;
+// Later than this, the second of two quick presses may well be a real answer.
+const TOO_SOON_MS = 300;
 
 /** @param {number} milliseconds */
 function inSeconds(milliseconds) {
@@ -29,7 +31,8 @@ class OpenChoice {
     this.answered = nextAct((act) => {
       const key = act.keys?.map((name) => choice.keys.indexOf(name)).find((at) => at >= 0) ?? -1;
       const option = act.keys ? key : choice.by_mouse ? (act.option ?? -1) : -1;
-      if (option < 0 || (act.began ?? act.time) < onset || act.time > this.closes) return false;
+      const isStale = (act.began ?? act.time) < onset && act.time < onset + TOO_SOON_MS;
+      if (option < 0 || isStale || act.time > this.closes) return false;
       const rt = inSeconds(act.time - onset);
       const by = act.keys ? "key" : act.is_touch ? "touch" : "pointer";
       this.answer = /** @type {Answer} */ ({ step: this.step, option, rt, by });

@@ -56,6 +56,7 @@ interface Item {
   hint: Paragraphs;
   options: { name: string; label: Paragraphs; key: string }[];
   is_scale: boolean;
+  is_mirrored: boolean;
   anchors: Paragraphs[];
   range: [number, number] | null;
   required: boolean;
@@ -71,8 +72,10 @@ interface Draft {
 }
 
 interface FormSoFar {
-  // The task of its first item, and the index of the item that is on the screen.
+  // The tasks of its first item and of the first that is not confirmed.
   start: number;
+  reached: number;
+  // The index of the item that is on the screen.
   showing: number;
   drafts: Draft[];
 }
@@ -147,6 +150,7 @@ interface Button {
 interface Buttons {
   kind: "buttons";
   arranged: string;
+  is_mirrored: boolean;
   by_mouse: boolean;
   anchors: Paragraphs[];
   buttons: Button[];
@@ -243,7 +247,7 @@ interface Result extends Played {
 // Something that the participant did. A key has every name that it could go by.
 interface Act {
   time: number;
-  // Earlier than its time, if it is the second half of a double tap.
+  // Earlier than its time, if it is the second half of a double tap or a double strike.
   began?: number;
   keys?: string[];
   option?: number;

@@ -156,7 +156,9 @@ class Desk:
         """`name` is X's name for the key on a US layout, such as f, space or Escape."""
         last, then = self._struck
         if down and len(name) == 1 and name == last and time.monotonic() < then + 1 and not twice:
-            self.key("Shift_R")  # or the two strikes would count as one
+            shift = self._display.keysym_to_keycode(XK.string_to_keysym("Shift_R"))
+            for event in (X.KeyPress, X.KeyRelease):  # or the two strikes would count as one
+                fake_input(self._display, event, shift)
         if down:
             self._struck = name, time.monotonic()
         code = self._display.keysym_to_keycode(XK.string_to_keysym(name))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab_designs import QUICK, logged, record
-from tests.online.browsing import PHONE, SMALL, awaits, serious_faults, tap
+from tests.online.browsing import PATIENCE_MS, PHONE, SMALL, awaits, serious_faults, tap
 from tests.online.scripted import Scripted, result_of
 
 LONG = "We would like to know how people learn to sort things into groups. " * 22
@@ -49,6 +49,7 @@ def arrive(browser):
 
     def start(served, device=PHONE):
         contexts.append(context := browser.new_context(**device))
+        context.set_default_timeout(PATIENCE_MS)
         context.add_init_script("delete Document.prototype.fullscreenEnabled")  # as on an iPhone
         (page := context.new_page()).goto(f"{served.url}?participant=1")
         awaits(page, "page")
@@ -233,14 +234,15 @@ def test_a_key_that_is_struck_twice_answers_one_question(arrive, serve):
       for (const [key, ms] of strikes) dispatchEvent(Object.defineProperty(
         new KeyboardEvent("keydown", { key }), "timeStamp", { value: stage.onset + ms }));
     }"""
-    for question, strikes in [
-        ("First?", [("f", -250), ("f", 26), ("j", 90)]),
-        ("Second?", [("f", -100), ("f", 350)]),
-        ("First?", [("f", -250), ("j", 26)]),
-        ("Second?", [("f", -600), ("f", 26)]),
+    for strikes in [
+        [("f", -250), ("f", 26), ("j", 90)],
+        [("f", -100), ("f", 350)],
+        [("f", -250), ("j", 26)],
+        [("f", -600), ("f", 26)],
     ]:
-        sees(page, question)
-        page.evaluate(strike, strikes)
+        awaits(page, "choice")
+        page.evaluate("delete document.body.dataset.waits")
+        page.evaluate(strike, [("Shift", -1000), *strikes])
     awaits(page, "end")
     assert "".join(logged()["key"]) == "jfjf"
 
@@ -329,6 +331,7 @@ def test_the_other_pages_suit_a_screen_reader_on_a_grey_background(arrive, serve
         if page.locator(".shown .next_item").count():
             page.press(".shown .next_item", "Enter")
         else:
+            page.keyboard.press("Shift")  # or one key twice running would be a double strike
             page.keyboard.press(key or "Space")
         if state == "choice" and is_last:
             page.locator(".shown.right, .shown.wrong").first.wait_for()

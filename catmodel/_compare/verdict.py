@@ -23,9 +23,9 @@ from catmodel._estimate.selection import (
     winner_of,
 )
 from catmodel._results.plan import EACH_BLOCK, SHARED_BY
-from catmodel._results.results import Results
+from catmodel._results.results import Results, changed
 from catmodel._statistics import ALPHA, t_margin
-from catmodel._words import sorted_names
+from catmodel._words import grouped, sorted_names
 
 BY_PREDICTION = "predictive evidence"
 BY_BIC = "BIC"
@@ -33,6 +33,10 @@ BY_HELD_OUT = "held-out log-likelihood"
 # They are the same model where a run asks one question with two options.
 TWINS = "gcm-sw", "gcm-mw"
 _SCHEMES = FOLDS, FORWARD, TEST_TRIALS, NEW_PARTICIPANTS, NEW_CONDITION
+_OF_PARAMETERS = (
+    *("effects", "effect_values", "effect_posteriors", "level_differences"),
+    *("forms", "group_parameters", "shrunken_parameters", "trade_offs"),
+)
 # Fits to one run that agree this closely come from the same predictions.
 _SAME = 1e-9
 # They get the same draws too, unless rounding makes one of them draw again.
@@ -402,6 +406,24 @@ def verdict_of(results: Results) -> Verdict:
             for _, rows in by_block.groupby("block")
         }
     return Verdict(scores, results.held_out, pooled or _share_parameters(results), blocks, pooled)
+
+
+def with_joint_names(results: Results, verdict: Verdict) -> Results:
+    """In the tables about parameters, models that are the same appear once, under one name.
+
+    Models that fit alike, but were given different formulas, stay apart.
+    """
+    entries, names, repeats = results.manifest.entries, {}, []
+    for labels in verdict.equivalent_models:
+        for first, *others in grouped(labels, lambda it: str(entries[it].vary)).values():
+            names[first] = joint_name([first, *others])
+            repeats += others
+    tables = {
+        name: table[~table["model"].isin(repeats)].replace({"model": names})
+        for name in _OF_PARAMETERS
+        if len(table := getattr(results, name))
+    }
+    return changed(results, **tables)
 
 
 def verdict_without_exclusions(results: Results) -> Verdict:

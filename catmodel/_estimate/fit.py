@@ -435,8 +435,9 @@ def unconverged(results: Results) -> Iterator[str]:
 def failed_groups(results: Results) -> Iterator[str]:
     plan, labels = results.manifest.plan, unconverged_models(results.group_parameters)
     if labels and not (plan.posterior and plan.hierarchical):  # that has checks of its own
+        what = "hierarchical fit" if plan.hierarchical else "estimate of the population"
         yield (
-            f"The hierarchical fit of {listing(labels, most=100)} did not converge, so it gives no "
+            f"The {what} of {listing(labels, most=100)} did not converge, so it gives no "
             f"group values, differences or shrunken estimates. The separate fits stand. {_REMEDY}"
         )
         if plan.leave_out and plan.hierarchical:

@@ -100,8 +100,10 @@ def make_plan(
                 priors=whole.priors if entry.priors is None else entry.priors,
                 stimuli=entry.stimuli,
             )
-            if entry.weigh is not None:
-                variant = _weighing(variant, entry.weigh)
+            if entry.weigh is not None:  # what --set holds stays fixed
+                variant = _weighing(variant, [key for key in entry.weigh if key not in used[_SET]])
+            elif written.is_record:
+                variant = _weighing(variant, _left_at_defaults(variant))
             if variants.setdefault(variant.label, variant) is not variant:
                 raise InputError(
                     f"Two models are labelled {variant.label!r}. Name each model once, or give "
@@ -237,6 +239,12 @@ def _weighing(variant: Variant, names: Sequence[str]) -> Variant:
                 f"weigh: {unknown('parameter or setting', name, [*known, *variant.settings])}"
             )
     return replace(variant, weighed=frozenset(names))
+
+
+def _left_at_defaults(variant: Variant) -> list[str]:
+    """A record of version 1 sets all that it did not fit, and not just what the user set."""
+    plain, values = make_variant(variant.model, {}), variant.unfitted()
+    return [name for name in plain.weighed if values.get(name) == plain.unfitted()[name]]
 
 
 def _spelt_out(variant: Variant, said: _Said, priors: bool | None) -> ModelEntry:

@@ -47,7 +47,7 @@ _MEAN_STEP_LIMIT, _SPREAD_STEP_LIMIT, _SLOWEST_PACE = 1.0, 0.7, 0.25
 _GAIN_OF_NOISE, _FEWEST_ENTRIES = 0.06, 4
 # The samples' noise grows with their number, and would drive a spread that the data cannot tell
 # from 0 ever lower. So each fit adds this much to the weight of the spreads' prior.
-_PRIOR_WEIGHT_PER_FIT = 0.05
+PRIOR_WEIGHT_PER_FIT = 0.05
 # The first guess measures the peaks again, while it gains this much for each fit.
 _ROUNDS_OF_A_GUESS, _STEPS_BY_PEAKS, _GAIN_FOR_NEW_PEAKS = 4, 4, 1.0
 _MOST_ESTIMATED_AGAIN, _GAIN_WITHOUT_NOISE, _LEAST_VARIANCE_LEFT = 12, 0.01, 0.1
@@ -129,7 +129,7 @@ class Population:
         return gain
 
     def _surface_at(self, vector: Floats, shape_of: "_Shape") -> _Surface:
-        weight = 1 + _PRIOR_WEIGHT_PER_FIT * len(self.samples)
+        weight = 1 + PRIOR_WEIGHT_PER_FIT * len(self.samples)
         _, gradient, of_prior = self.hierarchy.log_prior(vector, weight)
         information, contributions = np.zeros((len(vector), len(vector))), {}
         scores = np.zeros(len(vector))

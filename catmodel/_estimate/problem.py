@@ -245,7 +245,20 @@ class Problem:
         return RunScore(summed_logs(run, probabilities), probabilities)
 
     def replayed(self, points: Floats) -> tuple[Floats, Floats]:
-        """Gives by point each run's log-likelihood, and the probability of each scored choice."""
+        """Gives by point each run's log-likelihood, and the probability of each scored choice.
+
+        They are NaN where the model breaks down.
+        """
+        try:
+            return self._replayed(points)
+        except (InputError, ArithmeticError):
+            if len(points) == 1:
+                n_choices = sum(run.scored.sum() for run in self.runs)
+                return np.full((1, len(self.runs)), np.nan), np.full((1, n_choices), np.nan)
+            scores, choices = zip(*map(self.replayed, np.array_split(points, 2)), strict=True)
+            return np.vstack(scores), np.vstack(choices)
+
+    def _replayed(self, points: Floats) -> tuple[Floats, Floats]:
         scores, choices = [], []
         with np.errstate(all="ignore"):
             for run, values in self.by_run(self.space.values(points)):

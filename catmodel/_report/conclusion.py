@@ -17,6 +17,7 @@ from catmodel._compare.verdict import (
     verdict_of,
     verdict_tables,
     verdict_without_exclusions,
+    with_joint_names,
 )
 from catmodel._data.columns import OPTION_SCOPE, RUN
 from catmodel._data.rows import distinct_rows
@@ -104,6 +105,7 @@ def _conclusion(
     """Where words run out, the limits go before the grounds. The report's sections have both."""
     if verdict.scores.empty:
         return ("No run could be fitted by every model, so there is nothing to compare.",)
+    results = with_joint_names(results, verdict)
     answer = [*_effects(results, verdict), headline(verdict), *_other_winners(verdict)]
     grounds, limits = list(_grounds(results, verdict, completeness)), [*_limits(results, verdict)]
     kept = _within(_MOST_WORDS, [*answer, *limits, *grounds])
@@ -122,10 +124,7 @@ def _within(n_words: int, texts: Iterable[str]) -> list[str]:
 def _effects(results: Results, verdict: Verdict) -> list[str]:
     """The leading model's come first, and then as they were asked for, whatever their size."""
     effects = [*effect_findings(results), *level_findings(results)]
-    texts = [
-        text
-        for _, text in sorted(effects, key=lambda it: verdict.names.get(it[0]) != verdict.leader)
-    ]
+    texts = [text for _, text in sorted(effects, key=lambda it: it[0] != verdict.leader)]
     n_kept = len(_within(_MOST_WORDS_ON_EFFECTS, texts))
     if n_more := len(texts) - n_kept:
         return [*texts[:n_kept], f"The report has {count(n_more, 'more effect')}."]

@@ -35,6 +35,7 @@ from catmodel._estimate.held_out import (
     TEST_TRIALS,
 )
 from catmodel._estimate.leaving_out import MOST_FOLDS
+from catmodel._estimate.population import PRIOR_WEIGHT_PER_FIT
 from catmodel._estimate.problem import OK
 from catmodel._estimate.selection import BEYOND_LUCK
 from catmodel._report.completeness import yardstick_methods
@@ -512,7 +513,9 @@ def _hierarchy(results: Results, cite: Citations) -> Iterator[str]:
     if any(priors.values()):
         yield (
             "The fit was by maximum marginal likelihood, with importance sampling. A parameter's "
-            "prior was that of its mean, and its spread's was half-normal with the same SD."
+            "prior was that of its mean. Its spread's was half-normal with the same SD, as a "
+            f"density of the log spread, and was raised to the power 1 + {PRIOR_WEIGHT_PER_FIT:g}n "
+            "for n fits."
         )
         if plan.evidence == BIC:  # or they were stated with the evidence
             yield from _priors(priors)
@@ -525,7 +528,7 @@ def _hierarchy(results: Results, cite: Citations) -> Iterator[str]:
         yield f"It did not converge for {listing(failed, most=100)}."
     if estimated.difference(failed):
         has_repeats = results.fits.duplicated(["model", "participant"]).any()
-        yield "Intervals came from the observed information" + (
+        yield "Intervals came from the information matrix" + (
             ", clustered by participant where one had several fits or over two levels."
             if has_repeats or is_split
             else "."

@@ -49,7 +49,7 @@ def render_report(results: Results, studies: Sequence[Study], folder: Path) -> N
         all_simulated=(results.trials.frame["simulated"] != "").all(),
         conclusion=report.comparison.conclusion,
         data_warnings=report.comparison.warnings,
-        warnings=cautions(results, at_chance, equal_weights),
+        warnings=cautions(report.jointly_named, at_chance, equal_weights),
         methods=methods(results, report.verdict, report.cite),
         notes=results.manifest.notes,
     )

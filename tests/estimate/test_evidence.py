@@ -219,6 +219,21 @@ def test_the_recorded_plan_repeats_the_evidence():
     pd.testing.assert_frame_equal(first.evidence, again.evidence)
 
 
+@pytest.mark.parametrize(("p", "weighed"), [(2, ["lapse", "p"]), (1, ["lapse"])])
+def test_a_record_of_version_1_weighs_what_it_left_at_the_default(p, weighed):
+    table = catmodel.simulate("shj", "gcm", participants=1)
+    plan = catmodel.fit(table, "gcm", fixed={"p": p}, evidence="bic").manifest["plan"]
+    del plan["evidence"], plan["models"][0]["weigh"]
+    again = catmodel.fit(table, plan=plan | {"format_version": 1}, evidence="predictive")
+    assert again.manifest["plan"]["models"][0]["weigh"] == weighed
+
+
+def test_what_is_set_stays_fixed_though_a_plan_weighs_it():
+    table = catmodel.simulate("shj", "gcm", participants=1)
+    plan = {"models": [{"model": "gcm", "weigh": ["lapse", "p"]}]}
+    assert catmodel.fit(table, plan=plan, fixed={"p": 1}).forms.empty
+
+
 class Blunt(GCMNW):
     """The same equations, with a prior that is far off."""
 

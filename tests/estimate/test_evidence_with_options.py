@@ -1,5 +1,8 @@
 """The default verdict holds together with each option of `fit`, and with awkward models."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,3 +107,32 @@ def test_a_run_on_which_a_model_breaks_down_has_no_evidence_and_spoils_no_other(
     shrunken = results.shrunken_parameters.query("model == 'Fragile'")
     assert shrunken["estimate"].between(0.2, 0.8).all() and len(shrunken) == 6
     Reported(results)
+
+
+class Rooted(catmodel.Model):
+    """It raises an error for a part of its prior."""
+
+    parameters = {"lean": catmodel.Parameter(0.5, 0.01, 2, prior=(0.4, 0.6))}
+    learns_from_responses = False
+
+    def predict(self, trial):
+        of_b = 0.05 + 0.9 * math.sqrt(1 - self.lean)
+        return [1 - of_b, of_b]
+
+
+def test_a_model_that_raises_an_error_for_some_values_is_still_replayed():
+    rows = people(2).assign(problem=lambda rows: rows["block"])
+    evidence = catmodel.fit(rows, [Rooted], by="participant", jobs=1).evidence
+    assert evidence["log_evidence"].between(-7, -2).all()
+
+
+def test_models_that_are_the_same_have_one_effect():
+    results = catmodel.fit(SIX, "gcm-sw,gcm-mw", vary="scale ~ condition", jobs=1)
+    first, *rest = catmodel.compare(results).conclusion
+    assert first.startswith("In gcm-sw = gcm-mw, scale") and "scale" not in " ".join(rest)
+    rough = replace(
+        results, shrunken_parameters=results.shrunken_parameters.assign(note="poorly sampled")
+    )
+    report = Reported(rough)
+    assert set(report.tables["effects"]["model"]) == {"gcm-sw = gcm-mw"}
+    assert "6 fits of gcm-sw = gcm-mw are rough" in report.html

@@ -16,7 +16,7 @@ ROWS = choosers(logistic_normal(0, 6, seed=0)).assign(
     condition=lambda rows: np.where(rows["participant"] < "p3", "x", "y")
 )
 TABLES = ["group_parameters", "condition_differences", "shrunken_parameters"]
-FAILURE = "The hierarchical fit of guess did not converge"
+FAILURE = "of guess did not converge"
 
 
 def has_numbers(results):
@@ -48,6 +48,7 @@ def test_a_group_that_did_not_converge_writes_no_numbers_and_says_so(stuck, in_t
     ROWS.to_csv("t.csv", index=False)
     done = command_in_process(*f"fit t.csv --models guess {asked} --jobs 1 --no-report".split())
     assert FAILURE in done.stderr and "--set" in done.stderr
+    assert ("hierarchical" in done.stderr) == bool(asked)
     results = catmodel.load_results("results")
     assert any(FAILURE in warning for warning in catmodel.compare(results).warnings)
     assert not has_numbers(results)

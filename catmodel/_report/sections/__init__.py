@@ -12,7 +12,7 @@ from functools import cached_property
 
 from catmodel._compare.completeness import Completeness, completeness_of
 from catmodel._compare.summary import ChoiceSummary
-from catmodel._compare.verdict import Verdict, comparable, verdict_of
+from catmodel._compare.verdict import Verdict, comparable, verdict_of, with_joint_names
 from catmodel._engine.definition import ModelName
 from catmodel._report import style
 from catmodel._report.conclusion import Comparison, comparison_of
@@ -34,6 +34,10 @@ class Report:
     @cached_property
     def verdict(self) -> Verdict:
         return verdict_of(self.results)
+
+    @cached_property
+    def jointly_named(self) -> Results:
+        return with_joint_names(self.results, self.verdict)
 
     @cached_property
     def completeness(self) -> Completeness | None:

@@ -318,12 +318,12 @@ def _evidence_tables(report: Report) -> Exhibits:
 
 @section(45, needs_fits=False)
 def similarity_forms(report: Report) -> Iterator[Section]:
-    if (forms := report.results.forms).empty:
+    if (forms := report.jointly_named.forms).empty:
         return
     text = [
         "Similarity can fall with distance exponentially (p = 1) or as a Gaussian (p = 2). The "
         "evidence allows for both, unless you choose one, as with --set p=1.",
-        " ".join(form_findings(report.results, with_unclear=True)),
+        " ".join(form_findings(report.jointly_named, with_unclear=True)),
     ]
     table = Table(
         "similarity-forms",

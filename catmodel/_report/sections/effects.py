@@ -36,7 +36,7 @@ _MOST_POINTS = 24
 
 @section(5)
 def effects(report: Report) -> Iterator[Section]:
-    results = report.results
+    results = report.jointly_named
     entries = results.manifest.plan.models
     if not (formulas := dict.fromkeys(text for entry in entries for text in entry.vary or ())):
         return
@@ -189,7 +189,7 @@ def _draw_effect(panel: Axes, rows: pd.DataFrame) -> None:
 
 @section(6)
 def level_differences(report: Report) -> Iterator[Section]:
-    results = report.results
+    results = report.jointly_named
     if results.level_differences.empty:
         return
     text = (

@@ -383,7 +383,7 @@ def posteriors(report: Report) -> Iterator[Section]:
         title,
         _posterior_exhibits(results, report.fitted),
         text=text,
-        points=at_most(trade_off_findings(results)),
+        points=at_most(trade_off_findings(report.jointly_named)),
     )
 
 

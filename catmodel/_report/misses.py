@@ -133,7 +133,7 @@ def _telling(checks: pd.DataFrame) -> list[str]:
 def _where(missed: pd.DataFrame, curves: pd.DataFrame) -> str:
     """Say on which of the `curves` a fault shows, as briefly as is true."""
     keys = list(curves.columns)
-    if len(curves) < 2:
+    if not keys or len(curves) < 2:
         return ""
     if len(missed) == len(curves):
         return f" in every {listing(keys)}"

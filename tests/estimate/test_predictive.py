@@ -42,6 +42,12 @@ def test_the_true_model_stays_in_its_bands_and_a_wrong_winner_is_shown_up(study,
     assert line in Reported(wrong).text(WRONG)
 
 
+def test_the_only_curve_needs_no_name(study):
+    one_question = study.with_frame(study.frame.query("question == 'q1'"))
+    wrong = catmodel.fit(one_question, "guess", evidence="bic")
+    assert "guess learns too slowly; makes too many errors later on" in Reported(wrong).text(WRONG)
+
+
 @pytest.fixture(scope="module")
 def to_criterion():
     """Twenty people a type, who stop at different times. The last of type II goes on alone.

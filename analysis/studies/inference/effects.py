@@ -125,7 +125,7 @@ def summary(found: pd.DataFrame) -> Iterator[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=300)
+    parser.add_argument("--studies", type=int, default=100)
     n_studies, found = parser.parse_args().studies, []
     for seed in range(n_studies):
         found.append(one_study(seed))

@@ -10,14 +10,14 @@ import pandas as pd
 import catmodel
 from analysis.studies.inference.population import PAIR, learners, rate
 
-N_GROUPS, GROUP_SIZE, N_TRIALS = 100, 30, 32
+N_GROUPS, GROUP_SIZE, N_TRIALS = 60, 30, 32
 
 
 def one_group(seed: int, size: int = GROUP_SIZE) -> tuple[pd.DataFrame, catmodel.Results]:
     """Each learner's errors in the log of each parameter, and the results."""
     model = PAIR[seed % 2]
     trials, truth = learners(model, size, seed, n_trials=N_TRIALS, conditions=["a", "b"])
-    results = catmodel.fit(trials, model, hierarchical=True, jobs=1)
+    results = catmodel.fit(trials, model, hierarchical=True, evidence="bic", jobs=1)
     separate, shrunken = truth.merge(results.parameters), truth.merge(results.shrunken_parameters)
     errors = truth.assign(
         separate=np.log(separate["estimate"] / truth["true"]),

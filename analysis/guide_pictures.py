@@ -100,6 +100,8 @@ def main() -> None:
             save(Path("figure-1.png").read_bytes(), "generalisation")
         with after("python"):
             save(Path("weights.png").read_bytes(), "weights")
+        with after("regressors"):
+            save(Path("signals.png").read_bytes(), "signals")
 
 
 if __name__ == "__main__":

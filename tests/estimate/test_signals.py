@@ -241,6 +241,18 @@ def test_stored_results_give_signals_that_agree_with_their_predictions(name):
     assert table["familiarity"].notna().any() and (table["simulated"] != "").all()
 
 
+def test_signals_keep_their_stored_columns_and_values():
+    samples = ROOT / "tests" / "formats" / "v1"
+    shutil.copytree(samples / "results", "results")
+    assert command_in_process("signals", "results", "--out", "new.csv").returncode == 0
+    stored = pd.read_csv(samples / "signals.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("new.csv")[list(stored)], stored)
+    old, new = (
+        json.loads(path.read_bytes()) for path in (samples / "signals.json", Path("new.json"))
+    )
+    assert old.keys() <= new.keys() and old["signals"].keys() <= new["signals"].keys()
+
+
 # The built-in models' own signals, on four trials.
 
 STIMULI = np.array([[0, 0], [1, 0], [1, 1], [0, 0]])

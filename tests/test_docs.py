@@ -116,6 +116,16 @@ def test_python_guide():
     assert saved.fits["bic"].tolist() == names["results"].fits["bic"].tolist()
 
 
+def test_regressors_guide():
+    names = followed("guides/regressors.md")
+    one = names["one"]
+    assert len(names["rows"]) == len(names["trials"]) == len(pd.read_csv("signals.csv"))
+    assert one["recruited"].sum() == 4 and one["weight_d3"].iloc[-1] < 0.1
+    page = text_of(DOCS / "guides/regressors.md")
+    classes = [getattr(catmodel.models, name) for name in catmodel.models.__all__]
+    assert [name for model in classes for name in model.signals if f"`{name}" not in page] == []
+
+
 def test_figures_guide():
     followed("guides/figures.md")
     assert {"attr_size", "attr_shade", "human"} <= set(pd.read_csv("figure-1.csv"))

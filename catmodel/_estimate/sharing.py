@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from catmodel._arrays import Floats
 from catmodel._data.columns import RUN
@@ -81,11 +82,25 @@ def fitted_problems(
 ) -> list[tuple[Problem, Floats | None]]:
     """Makes one model's problems again, each with its estimates unless its fit failed."""
     sharings = sharings_of(plan, runs, Covariates(results.trials, covariate_names(plan), runs, []))
-    by_fit = results.parameters.groupby("fit")["estimate"]
-    estimates = {number: column.to_numpy(float) for number, column in by_fit}
+    by_fit = dict(list(results.parameters.groupby("fit")))
     numbers = results.fits["fit"][results.fits["model"] == variant.label]
     problems = problems_of([variant], runs, plan.by, sharings)
-    return list(zip(problems, map(estimates.get, numbers), strict=True))
+    return [
+        (problem, _values_of(problem, by_fit[number]) if number in by_fit else None)
+        for problem, number in zip(problems, numbers, strict=True)
+    ]
+
+
+def _values_of(problem: Problem, estimates: pd.DataFrame) -> Floats:
+    """A parameter that the model has gained since the fit keeps its default."""
+    blocks = problem.space.blocks
+    given = [problem.variant.given(block.slot) for block in blocks]
+    values: Floats = np.concatenate([np.empty(0), *given])
+    names = np.array([block.slot.name for block in blocks for _ in block.values])
+    for name, rows in estimates.groupby("parameter"):
+        if (is_named := names == name).sum() == len(rows):
+            values[is_named] = rows["estimate"]
+    return values
 
 
 def _groups(runs: Sequence[Run], by: str) -> list[tuple[Run, ...]]:

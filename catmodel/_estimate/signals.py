@@ -255,15 +255,13 @@ class _Replay:
 
 def _refuse_changes(problem: Problem, estimates: Floats, log_likelihood: float) -> None:
     """A model's file may have gained a signal since the fit, but not other equations."""
-    if len(estimates) == len(problem.space.is_free):
-        pairs = problem.by_run(estimates)
-        again = sum(problem.prepare(run).log_likelihood(values) for run, values in pairs)
-        if np.isclose(again, log_likelihood, rtol=1e-6, atol=1e-4):
-            return
-    raise InputError(
-        f"{problem.variant.model.source} has changed since it was fitted, and no longer gives the "
-        "same likelihood. Fit it again, or choose the others with --models."
-    )
+    pairs = problem.by_run(estimates)
+    again = sum(problem.prepare(run).log_likelihood(values) for run, values in pairs)
+    if not np.isclose(again, log_likelihood, rtol=1e-6, atol=1e-4):
+        raise InputError(
+            f"{problem.variant.model.source} has changed since it was fitted, and no longer gives "
+            "the same likelihood. Fit it again, or choose the others with --models."
+        )
 
 
 def _columns_of(output: Output, array: Floats, run: Run) -> _Columns:

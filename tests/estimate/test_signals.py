@@ -166,6 +166,16 @@ def test_an_excluded_trial_keeps_its_row_and_an_excluded_person_has_none():
     assert_allclose(2 ** table["power_used"], 5, rtol=1e-3)
 
 
+def test_each_representation_has_its_own_attributes():
+    write("line.csv", "stimulus,u\ns0,0\ns1,1\n")
+    write("plane.csv", "stimulus,v,w\ns0,1,0\ns1,0,1\n")
+    rows = PEOPLE.assign(stimulus="s" + PEOPLE["attr_x"].astype(str))
+    table = catmodel.signals(fit(rows, Tally, stimuli=["line.csv", "plane.csv"]))
+    second = table.query("participant == '007' and trial == 2").filter(like="doubled_")
+    assert list(second) == ["doubled_line:u", "doubled_plane:v", "doubled_plane:w"]
+    assert_allclose(second, [[2, NAN, NAN], [NAN, 0, 2]])
+
+
 class Stubborn(Model):
     def predict(self, trial):
         return [0.0, 1.0]
@@ -230,7 +240,7 @@ def test_the_command_with_a_model_that_gains_a_signal_moves_and_changes(caplog):
     assert "has changed since it was fitted" in refusal(catmodel.signals, "results")
 
 
-@pytest.mark.parametrize("name", ["v1/results", "v1/levels", "v1/race"])
+@pytest.mark.parametrize("name", ["v1/results", "v1/rivals", "v1/levels", "v1/race"])
 def test_stored_results_give_signals_that_agree_with_their_predictions(name):
     shutil.copytree(ROOT / "tests" / "formats" / name, "results")
     table, predictions = catmodel.signals("results"), catmodel.load_results("results").predictions

@@ -413,9 +413,10 @@ def with_joint_names(results: Results, verdict: Verdict) -> Results:
 
     Models that fit alike, but were given different formulas, stay apart.
     """
-    entries, names, repeats = results.manifest.entries, {}, []
+    formulas = {label: str(entry.vary) for label, entry in results.manifest.entries.items()}
+    names, repeats = {}, []
     for labels in verdict.equivalent_models:
-        for first, *others in grouped(labels, lambda it: str(entries[it].vary)).values():
+        for first, *others in grouped(labels, formulas.get).values():
             names[first] = joint_name([first, *others])
             repeats += others
     tables = {

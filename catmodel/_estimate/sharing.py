@@ -191,8 +191,8 @@ def check_blocks(runs: Sequence[Run], by: str) -> Iterator[str]:
         yield (
             f"There are fewer than {_FEW_RESPONSES} scored responses in {len(short):,} of the "
             f"{count(len(blocks), 'block')} fitted ({listing(dict.fromkeys(short))}). So few say "
-            "little about any model, and BIC is rough. Join blocks by giving them the same number "
-            "in the column 'block'."
+            "little about any model. Join blocks by giving them the same number in the "
+            "column 'block'."
         )
 
 

@@ -407,7 +407,7 @@ def _evidence(manifest: Manifest, *, has_others: bool) -> Iterator[str]:
     entries, models = manifest.entries, manifest.models
     for weighed, labels in grouped(entries, lambda it: listing(entries[it].weigh or ())).items():
         if weighed:
-            yield f"Here {listing(labels, most=100)} did not have {weighed} held fixed."
+            yield f"For {listing(labels, most=100)}, the average was also over {weighed}."
     if any("p" in (entry.weigh or ()) for entry in entries.values()):
         yield "Each value of p counted as much as it was common among any other participants."
     yield from _priors({label: model.population_priors for label, model in models.items()})

@@ -76,7 +76,7 @@ def test_the_evidence_is_described_with_its_priors_and_any_population(by, has_po
     results = catmodel.fit(GROUP, TWO, by=by, jobs=1)
     text = " ".join(methods(results, verdict_of(results), Citations()))
     assert "with guessing by predictive evidence" in text
-    assert "gcm-nw did not have lapse held fixed" in text and "lapse (median 0.03" in text
+    assert "gcm-nw, the average was also over lapse" in text and "lapse (median 0.03" in text
     assert ("estimated from the other participants" in text) == has_population
     assert ("hierarchical estimates" in text) == has_population
 

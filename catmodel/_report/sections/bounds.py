@@ -86,7 +86,7 @@ def _counts(results: Results, best: pd.DataFrame) -> Exhibits:
     yield Table(
         "strategy-counts",
         "Participants by strategy",
-        "A strategy that fitted nobody best has no column.",
+        "A model that is nobody's strategy has no column.",
         wide.assign(**{f"n_{name}": column for name, column in zip(names, numbers.T, strict=True)}),
         columns | {f"n_{name}": (name, ",") for name in names},
     )
@@ -117,7 +117,7 @@ def _count_charts(counts: pd.DataFrame, best: pd.DataFrame) -> Iterator[Chart]:
             panel.set_ylim(0, top)
         legend = [(Patch(edgecolor="white", **looks[name]), name) for name in names]
         style.finish(figure, "Block" if by_block else "Strategy", "Participants", legend)
-        caption = "How many participants each model fits best. The CSV file names them."
+        caption = "How many participants have each strategy. The CSV file names them."
         whose = page.table[["condition", "problem"]].drop_duplicates().merge(best)
         chart = page.chart("strategies", "Strategies", caption, figure)
         yield replace(chart, table=whose.drop(columns=["bound", "fit"]))
@@ -137,8 +137,8 @@ def _bound_charts(results: Results, best: pd.DataFrame) -> Iterator[Chart]:
         figure, table = _page(rows, on_page, names, has_problems=best["problem"].nunique() > 1)
         caption = (
             "Each point is a fitted response, moved a little where stimuli repeat. The line is the "
-            "best-fitting bound, on which both options are equally likely. It is dashed where a "
-            "model that is no bound fits better."
+            "best-fitting bound, on which both options are equally likely. It is dashed where the "
+            "person's strategy is a model that is no bound."
         )
         if number == groups.ngroups and len(shown) < len(best):
             caption += f" {len(best) - len(shown):,} more panels are not drawn."

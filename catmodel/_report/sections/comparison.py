@@ -454,7 +454,7 @@ def _likelihood_table(report: Report) -> Table:
     if verdict.source != BY_BIC:
         caption += (
             " These are for those who must report them. They can order the models differently "
-            "from the evidence, on which alone the conclusion rests."
+            "from the evidence, and the conclusion does not rest on them."
         )
     columns = _whose(ranking) | {
         "n_parameters": ("Parameters", ","),

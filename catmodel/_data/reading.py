@@ -287,7 +287,7 @@ def _standard_values(cells: Cells, set_aside: list[str]) -> pd.DataFrame:
 
 
 def _read_counts(cells: Cells, frame: pd.DataFrame) -> None:
-    remedy = "Give a whole number of responses, and not a proportion. An empty cell means 1."
+    remedy = "Give a whole number of responses in plain digits. An empty cell means 1."
     counts = values.numbers(cells, COUNT, remedy).fillna(1)
     is_count = (counts % 1 == 0) & counts.between(0, _MOST_IN_A_COUNT)
     cells.refuse(~is_count, COUNT, f"{{value}} is no count. {remedy}")

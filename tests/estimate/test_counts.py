@@ -144,7 +144,13 @@ def test_a_column_of_ones_own_is_carried_along():
 
 @pytest.mark.parametrize(
     ("row", "cell", "message"),
-    [(9, "0.4", "no count"), (9, "-1", "no count"), (9, "x", "no number"), (0, "5", "feedback")],
+    [
+        (9, "0.4", "no count"),
+        (9, "-1", "no count"),
+        (9, "2.000", "thousands"),
+        (9, "x", "no number"),
+        (0, "5", "feedback"),
+    ],
 )
 def test_what_is_no_count_is_refused(row, cell, message):
     frame = DIAGONAL.copy()

@@ -106,6 +106,12 @@ def test_a_faulty_file_is_refused(trials, tmp_path, rock, message):
     assert message in refusal(catmodel.fit, trials, stimuli=path)
 
 
+def test_a_file_with_a_title_and_decimal_commas(files, tmp_path):
+    path = write(tmp_path / "saved.csv", "Rocks\n\n" + TRUE.to_csv(sep=";", decimal=","))
+    predictions = (catmodel.predict(TRIALS, "gcm", stimuli=each) for each in (path, files[0]))
+    pd.testing.assert_frame_equal(*predictions)
+
+
 @pytest.mark.parametrize(("r", "p"), [(1, 1), (2, 1), (1, 2), (2, 2)])
 def test_alcoves_attention_descends_the_error_in_any_metric(files, r, p):
     """The equations are written out again, with the gradient from small differences."""

@@ -31,7 +31,7 @@ from catmodel._data.values import Cells, respelled, where
 from catmodel._errors import InputError, unknown
 from catmodel._io.csv_format import TEXT
 from catmodel._io.files import encoding_warnings, mentioning_guesses
-from catmodel._words import count, is_number, listing
+from catmodel._words import count, listing
 
 # A helper column, which `with_attributes` replaces.
 _STIMULUS_ROW = "\0stimulus"
@@ -67,12 +67,14 @@ class StimulusTable:
             )
         self.path, self._match = path, spec.stimuli.match
         is_listed = is_named_in([*self._match, *_lookups(spec)])
-        patterns = [_regex(name) for name in spec.stimuli.attributes if "*" in name]
+        # A lone * would take any line for the header.
+        patterns = [_regex(name) for name in spec.stimuli.attributes if "*" in name and name != "*"]
         self.file = open_export(
             RawFile(path),
             lambda name: is_listed(name) or any(p.fullmatch(spelling_key(name)) for p in patterns),
             encoding=spec.stimuli.encoding,
             sheet=spec.stimuli.sheet,
+            only_if_wanted="*" not in spec.stimuli.attributes,
             may_be_joined=False,
             may_have_row_names=lambda header: not all(map(is_named_in(header), self._match)),
         )
@@ -209,7 +211,8 @@ class StimulusTable:
             text, label = self._attributes[name], fields[name].label
             is_taken = is_standard(name) or shown.find(name) is not None
             is_taken |= bool(_NUMBERING.fullmatch(spelling_key(name)))
-            if not named and (is_taken or not where(text[self._is_shown], is_number).any()):
+            has_numbers = text[self._is_shown].map(values.read_number).notna().any()
+            if not named and (is_taken or not has_numbers):
                 continue
             cells = self._table.cells.with_column(label, text).take(self._is_shown)
             cells.refuse(cells.text[label] == "", label, _EMPTY_CELL)
@@ -333,6 +336,8 @@ def _with_patterns_spelt_out(spec: ImportMap, table: Export) -> ImportMap:
         if "*" not in entry or table.find(entry) is not None:
             names.append(entry)
             continue
+        if entry == "*" and not header:
+            raise InputError(f"{table.name} has no attributes. Give it a column for each.")
         regex = _regex(entry)
         if not (fitting := [name for name in header if regex.fullmatch(spelling_key(name))]):
             raise InputError(f"{table.name}: {unknown('column', entry, header)}")

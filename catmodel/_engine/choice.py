@@ -36,7 +36,9 @@ class ChoiceAlone(Observation):
             singly = self.prepare(variant, replace(run, counts=None))
             return CountedRun(singly, run, variant.least_chance)
         if variant.accelerator and run.open_verdicts is None:  # the kernels know only labels
-            return variant.accelerator.prepare(run, variant.settings)
+            tuned = variant.accelerator.prepare(run, variant.settings)
+            # Their own scores allow a probability of 0.
+            return CountedRun(tuned, run, variant.least_chance) if variant.least_chance else tuned
         return ChoiceRun(variant, run)
 
     def draws(self, run: Run, generator: np.random.Generator) -> Floats:
@@ -181,13 +183,14 @@ class ChoiceRun(PreparedRun):
 
 
 class CountedRun(PreparedRun):
-    """A run whose rows stand for many responses each. The model meets each row once."""
+    """A run whose rows may stand for many responses each. The model meets each row once."""
 
     def __init__(self, singly: PreparedRun, run: Run, least_chance: float) -> None:
-        assert run.counts is not None
-        self._singly = singly
-        self._rows, self._options = np.nonzero(run.counts * run.scored[:, None])
-        self._counts = run.counts[self._rows, self._options]
+        self._singly, counts = singly, run.counts
+        if counts is None:
+            counts = (run.response[:, None] == np.arange(run.option_counts.max())).astype(np.int64)
+        self._rows, self._options = np.nonzero(counts * run.scored[:, None])
+        self._counts = counts[self._rows, self._options]
         self._least = least_chance / run.option_counts[run.question[self._rows]]
 
     def log_likelihoods(self, values: Floats, is_free: Flags, gradients: Floats) -> Floats:

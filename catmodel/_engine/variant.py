@@ -171,6 +171,7 @@ class Variant:
             parameters={**kept, **observation.parameters},
             fixed={key: value for key, value in self.fixed.items() if key not in dropped},
             free=self.free - dropped,
+            least_chance=0.0,
         )
 
     @property

@@ -147,6 +147,14 @@ def test_alternatives_are_summed_over_and_no_response_is_impossible():
     assert row.log_evidence == pytest.approx(logsumexp(each) - np.log(2))
 
 
+@pytest.mark.parametrize("model", ["gcm-nw", "gcm"])
+def test_no_response_is_impossible_to_a_gcm_without_a_lapse(model):
+    rows = pd.DataFrame({"category": ["a", "b"], "response": ["a", "b"], "attr_x": [0, 1]})
+    fixed = {"lapse": 0, "background": 0, "bias": "equal", "scale": 5}
+    results = catmodel.fit(rows.assign(participant="p", trial=[1, 2]), model, fixed=fixed)
+    assert results.evidence["log_evidence"].item() == pytest.approx(np.log(0.5 * 0.0005))
+
+
 def test_no_held_out_response_is_impossible():
     table = catmodel.simulate("shj", "gcm-mw", participants=1, fixed={"scale": 300}).frame
     last = table.index[-1]

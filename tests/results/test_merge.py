@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import catmodel
+from catmodel._estimate import evidence
 from catmodel._results import results as predictions
 from tests.helpers import LEARNER, ROOT, SMALL, command_in_process, refusal, write
 
@@ -82,6 +83,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_they_equal_one_fit_of_all(people, case, monkeypatch):
     monkeypatch.setattr(predictions, "_CELLS_AT_A_TIME", 1000)
+    monkeypatch.setattr(evidence, "is_in_doubt", lambda *_, **__: False)  # see the next test
     groups, options = CASES[case]
     whole = catmodel.fit(people, [model for group in groups for model in group], **options)
     parts = [catmodel.fit(people, group, **options) for group in groups]
@@ -95,6 +97,16 @@ def test_they_equal_one_fit_of_all(people, case, monkeypatch):
     catmodel.save_results(catmodel.merge_results(["first", *parts[1:]]), "merged", report=False)
     catmodel.save_results(whole, "whole", report=False)
     assert files("merged") == files("whole")
+
+
+def test_where_one_fit_would_draw_again_they_differ_by_sampling_error(people):
+    whole = catmodel.fit(people, "gcm-nw,guess", by="participant").evidence
+    parts = [catmodel.fit(people, model, by="participant") for model in ("gcm-nw", "guess")]
+    merged = catmodel.merge_results(parts).evidence
+    by_fit = [merged["participant"], merged["model"]]
+    apart = (merged["log_evidence"] - whole["log_evidence"]).groupby(by_fit).sum().abs()
+    variances = (merged["error"] ** 2 + whole["error"] ** 2).groupby(by_fit).sum()
+    assert apart.any() and (apart < 4 * variances**0.5).all()
 
 
 @pytest.mark.parametrize("has_priors", [(True, False), (False, True), (True, True)])

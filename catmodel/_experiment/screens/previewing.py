@@ -324,8 +324,8 @@ def _closing_online(store: SessionStore, online: Online) -> Step:
     if day < design.n_days:
         hours = math.ceil(online.hours_between_days)
         words.append(fill(text.next_day, {"hours": hours, "time": "…"}))
-    if code := online.completion_on(day)[0]:
-        words.append(f"{text.code}\n{code}")
+    if online.completion_code:  # a preview is passed around, so it does not give the code away
+        words.append(f"{text.code}\n…")
     return notice("\n\n".join(words))
 
 

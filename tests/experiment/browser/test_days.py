@@ -96,7 +96,7 @@ def test_a_prolific_id_starts_a_day_that_is_due_in_any_browser(serve, new_browse
     assert "That is all for today" in ending and "DAYONE11" in ending and "#" not in ending
     assert_read_as_previewed(laptop, first_day)
     assert first_day[-1][0] == "Closing online" and ending.startswith(first_day[-1][1][:70])
-    assert first_day[-1][1].endswith("DAYONE11") and second_day[-1][1].endswith("DAYTWO22")
+    assert first_day[-1][1].endswith("code is: …") and "come back" not in second_day[-1][1]
     assert "We study" not in str(first_day) and "strategy" not in record("web-0001")["answers"]
 
     ended = datetime.fromisoformat(record("web-0001")["sittings"][-1]["ended"])

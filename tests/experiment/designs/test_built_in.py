@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import catmodel
+from catmodel._experiment.designs.presentation import FormWording
 from tests.helpers import ROOT, command_in_process, refusal, sequence
 from tests.lab_designs import stored_design
 from tests.small_designs import BUILT_IN, step_of, timelines
@@ -77,7 +78,9 @@ def test_a_copy_is_the_same_design_with_every_word_written_out(name, in_tmp):
     path = catmodel.new_design(name)
     assert (stored := stored_design(path)) == stored_design(name)
     written = tomllib.loads(path.read_text(encoding="utf-8"))
-    assert all(written[section] == stored["design"][section] for section in ("timing", "text"))
+    assert written["timing"] == stored["design"]["timing"]
+    # The forms' default words are not stored, so that the hashes of released designs hold.
+    assert written["text"] == dict(FormWording()) | stored["design"]["text"]
     path.write_text("edited")
     assert "already exists" in refusal(catmodel.new_design, name)
 

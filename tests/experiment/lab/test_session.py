@@ -96,6 +96,7 @@ kind = "image"
 [responses]
 device = "mouse"
 deadline = 2
+pause_after_misses = 0
 
 [timing]
 feedback = 0.5

@@ -163,12 +163,8 @@ class Verdict:
 
     @cached_property
     def _individual(self) -> tuple[str, Evidence]:
-        """The evidence by which each person is judged, with its source.
-
-        Held-out scores are better than BIC. They come from single estimates, which are overfitted,
-        and so are worse than predictive evidence.
-        """
-        rows = self._held_out(FOLDS, FORWARD) if self.source == BY_BIC else pd.DataFrame()
+        """The evidence by which each person is judged, with its source."""
+        rows = self._held_out(FOLDS, FORWARD)
         if len(rows) and rows["model"].nunique() == self.scores["model"].nunique():
             return BY_HELD_OUT, self._evidence(rows, BY_HELD_OUT)
         return self.source, self.evidence

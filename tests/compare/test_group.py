@@ -50,13 +50,10 @@ def test_a_split_group_has_no_winner_but_its_conditions_may(results):
     )
 
 
-def test_held_out_evidence_takes_the_place_of_bic_and_not_of_predictive_evidence(outlier):
+def test_held_out_evidence_is_used_where_there_is_some(outlier):
     held_out = outlier.scores.assign(scheme="folds", log_likelihood=[-50] * 16 + [-60] * 16)
     tests = outlier.scores.assign(scheme="test trials", log_likelihood=[-99] * 16 + [-9] * 16)
-    checked = replace(outlier, held_out=pd.concat([held_out, tests]))
-    assert catmodel.compare(checked).conclusion[0].startswith("gcm-mw is the most common")
-    by_bic = with_scores(checked, penalty=(1, 1), sw=[-60] * 16, mw=[-55] * 16)
-    comparison = catmodel.compare(by_bic)
+    comparison = catmodel.compare(replace(outlier, held_out=pd.concat([held_out, tests])))
     assert comparison.conclusion[0].startswith("gcm-sw is the most common")
     assert set(comparison.frequencies["evidence"]) == {"held-out log-likelihood"}
     assert "from the training trials, gcm-mw does best, by 1,440.0" in str(comparison)

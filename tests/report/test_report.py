@@ -179,7 +179,7 @@ def test_every_inference_has_its_section_and_simulated_ones_say_so(opened, tmp_p
         "5-fold",
         "profile likelihood",
         "importance sampling",
-        "each participant's log evidence",
+        "held-out log-likelihood as",
     ]:
         assert words in page.inner_text("#methods")
     assert "This section's responses came from" in page.inner_text(".simulated")

@@ -21,11 +21,10 @@ from catmodel._compare.verdict import verdict_of
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "completeness.png"
 PAPERS = ["gcm-nw", "gcm-sw", "gcm-mw"]
 MODELS = ["gcm-ew", "alcove", "gcm", *PAPERS, "rule"]
-# Each takes one part of gcm-ew away. They are fitted apart, so as to split no model's followers.
-WITHOUT: dict[str, dict[str, Any]] = {
-    "weights per concept": {"attention": "shared"},
-    "starting attention": {"salience": "equal"},
-}
+DATA = ["aliens", "region-attention", "shj-1994"]
+# It is fitted apart, so as not to split the followers of gcm-ew.
+ONE_SET = {"model": "gcm-ew", "label": "gcm-ew, one set", "set": {"attention": "shared"}}
+WITH_SEVERAL_CONCEPTS = ["aliens", "region-attention"]
 
 
 def fitted(folder: Path, trials: catmodel.TrialTable, **options: Any) -> catmodel.Results:
@@ -51,6 +50,8 @@ def by_person(name: str, *results: catmodel.Results) -> pd.DataFrame:
 
 
 def mean_and_interval(leads: "pd.Series[float]") -> str:
+    if leads.isna().any():
+        return ""
     low, high = stats.ttest_1samp(leads, 0).confidence_interval()
     return f"{leads.mean():.1f} ({low:.1f} to {high:.1f})"
 
@@ -66,8 +67,8 @@ def print_leads(people: pd.DataFrame, pairs: list[tuple[str, str]]) -> None:
 
 
 def draw(tables: dict[str, pd.DataFrame]) -> Figure:
-    figure = Figure((9, 2.7), layout="constrained")
-    panels = figure.subplots(1, len(tables), sharex=True, sharey=True)
+    figure = Figure((8, 2.7), layout="constrained")
+    [panels] = figure.subplots(1, len(tables), sharex=True, sharey=True, squeeze=False)
     for panel, (name, table) in zip(panels, tables.items(), strict=True):
         rows = table.loc[MODELS]
         colours = ["#D55E00" if model in PAPERS else "#0072B2" for model in MODELS]
@@ -84,16 +85,20 @@ def draw(tables: dict[str, pd.DataFrame]) -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="*", default=DATA)
     parser.add_argument("--source", type=Path, help="holds each data set's folder")
     parser.add_argument("--out", type=Path, default=OUTPUT / "people")
     arguments = parser.parse_args()
-    tables, shares, evidence = load_from(arguments.source), {}, []
-    parts = [{"model": "gcm-ew", "label": label, "set": fixed} for label, fixed in WITHOUT.items()]
+    tables = {
+        name: it for name, it in load_from(arguments.source).items() if name in arguments.data
+    }
+    shares, evidence = {}, []
     for name, trials in tables.items():
-        results = fitted(arguments.out / name, trials, models=MODELS)
-        lesser = fitted(arguments.out / f"{name}-parts", trials, plan={"models": parts})
+        results, lesser = fitted(arguments.out / name, trials, models=MODELS), []
+        if name in WITH_SEVERAL_CONCEPTS:
+            lesser = [fitted(arguments.out / f"{name}-one-set", trials, plan={"models": [ONE_SET]})]
         shares[name] = completeness(results)
-        evidence.append(by_person(name, results, lesser))
+        evidence.append(by_person(name, results, *lesser))
         print(name, catmodel.compare(results), shares[name].round(3), results.forms, sep="\n")
     people = pd.concat(evidence)
     set_aside = [
@@ -101,9 +106,10 @@ def main() -> None:
         for name, table in half(tables, SET_ASIDE).items()
         for person in table.frame["participant"].unique()
     ]
-    print_leads(people.loc[set_aside], [("gcm-ew", rival) for rival in [*MODELS[1:], *WITHOUT]])
+    print_leads(people.loc[set_aside], [("gcm-ew", it) for it in people.columns.drop("gcm-ew")])
     print_leads(people, [("gcm-mw", "gcm-sw"), ("gcm-mw", "gcm-nw"), ("gcm-sw", "gcm-nw")])
-    draw(shares).savefig(PICTURE, dpi=110)
+    if arguments.data == DATA:
+        draw(shares).savefig(PICTURE, dpi=110)
 
 
 if __name__ == "__main__":

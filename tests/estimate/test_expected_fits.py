@@ -1,9 +1,11 @@
+import re
+
 import pandas as pd
 import pytest
 
 import catmodel
 from analysis.studies import people
-from tests.helpers import EXPECTED, MODELS
+from tests.helpers import EXPECTED, MODELS, ROOT
 
 
 def best_known(file):
@@ -25,6 +27,9 @@ def test_aliens_gives_the_best_known_fits_and_the_findings(shared_data, tmp_path
     results = people.fitted(tmp_path / "aliens", trials, models=MODELS, jobs=1)
     assert_reached(best_known("aliens.csv"), results.fits, record_property)
     assert catmodel.compare(results).conclusion[0].startswith("gcm-mw is the most common")
+    page = (ROOT / "analysis/findings.md").read_text(encoding="utf-8")
+    shown = {model: int(re.search(rf"\| `{model}` \| (\d+) ", page)[1]) for model in MODELS}
+    assert (100 * people.completeness(results)["share"]).to_dict() == pytest.approx(shown, abs=1)
 
 
 @pytest.mark.parametrize(

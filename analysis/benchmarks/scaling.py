@@ -38,6 +38,7 @@ def cost_of_fitting(table: Path, *options: str) -> Cost:
     """Of the whole command, with its default models, over all its processes."""
     out = table.with_name("results")
     command = [sys.executable, "-m", "catmodel", "fit", table, "--out", out, *options]
+    command += ["--evidence", "bic"]
     cpu, wall, peak = _cpu_of_children(), time.monotonic(), 0
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(command, stdout=log, stderr=log)

@@ -21,7 +21,7 @@ from catmodel._estimate.problem import NOT_ESTIMATED
 from catmodel._estimate.sharing import problems_of
 from catmodel._estimate.simulating import Fits
 from catmodel._io.csv_format import TEXT
-from catmodel._results.plan import EACH_BLOCK, SHARED_BY
+from catmodel._results.plan import EACH_BLOCK
 from catmodel._results.results import Results
 from catmodel._words import in_name_order
 
@@ -93,25 +93,19 @@ def bound_labels(results: Results) -> list[str]:
 def strategies(results: Results) -> pd.DataFrame:
     """Return a row per set of responses that every model was fitted to, numbered from 0.
 
-    The `strategy` is the model with the most evidence, `bound` the best of the decision bounds,
-    and `fit` the number of that bound's fit.
+    The `strategy` is the model that fits best, `bound` the best of the decision bounds, and `fit`
+    the number of that bound's fit.
     """
     fits = results.fits.assign(responses=(results.fits["fit"] - 1) // len(results.manifest.models))
     fits = fits.dropna(subset="bic")
     fits = fits[fits.groupby("responses")["model"].transform("size") == fits["model"].nunique()]
     fits = fits.assign(strategy=fits["model"] + _attributes_used(results, fits["fit"]))
-    lead, loss = "bic_lead", fits["bic"]
-    if len(results.evidence):
-        keys = [*SHARED_BY[results.manifest.plan.by], "model"]
-        keys += list(results.evidence.columns.intersection(["block"]))
-        sums = results.evidence.groupby(keys)["log_evidence"].sum()
-        lead, loss = "evidence_lead", -fits.join(sums, on=keys)["log_evidence"]
-    fits = fits.assign(loss=loss).sort_values(["responses", "loss"], kind="stable")
-    fits[lead] = fits.groupby("responses")["loss"].shift(-1) - fits["loss"]
+    fits = fits.sort_values(["responses", "bic"], kind="stable")
+    fits["bic_lead"] = fits.groupby("responses")["bic"].shift(-1) - fits["bic"]
     bounds = fits[fits["model"].isin(bound_labels(results))].drop_duplicates("responses")
     whose = fits.columns.intersection(["participant", "problem", "condition", "block"])
     best = fits.drop_duplicates("responses").set_index("responses")
-    best = best[[*whose, "n_responses", "model", "strategy", lead]]
+    best = best[[*whose, "n_responses", "model", "strategy", "bic_lead"]]
     named = bounds.set_index("responses")[["model", "fit"]].rename(columns={"model": "bound"})
     return best.assign(condition=named_conditions(best["condition"])).join(named, how="inner")
 

@@ -42,17 +42,19 @@ def decision_bounds(report: Report) -> Iterator[Section]:
     if not bound_labels(results) or (best := strategies(results)).empty:
         return
     text, is_individual = [], "participant" in SHARED_BY[results.manifest.plan.by]
-    lead, best_by, close = "evidence_lead", "the highest log evidence", BARE_MENTION / 2
-    if report.verdict.source == BY_BIC:
-        lead, best_by, close = "bic_lead", "the lowest BIC", BARE_MENTION
-    if is_counted := is_individual and best[lead].notna().all():
-        n_close = (best[lead] < close).sum()
+    if is_counted := is_individual and best["bic_lead"].notna().all():
+        n_close = (best["bic_lead"] < BARE_MENTION).sum()
         text.append(
-            f"A person's strategy is the model with {best_by} for their responses. If it leads "
-            f"by less than {close:g}, another is about as likely, and that is so in "
+            "A person's strategy is the model with the lowest BIC for their responses. If it leads "
+            f"by less than {BARE_MENTION}, another is about as likely, and that is so in "
             f"{n_close:,} of {count(len(best), 'case')}. A bound describes where the "
             "responses change, and other processes can give the same pattern. To see how often "
             "these models are mistaken for each other, run catmodel recover on these results."
+        )
+    if is_counted and report.verdict.source != BY_BIC:
+        text.append(
+            "The conclusion goes by predictive evidence instead. That can leave a simple bound "
+            "level with a general one, which learns from the other people to act like it."
         )
     is_drawn = not any(entry.stimuli for entry in results.manifest.plan.models)
     if not is_drawn:

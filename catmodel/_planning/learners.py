@@ -50,6 +50,8 @@ _CRITERIA += "log_evidence", "chance_evidence"
 _USED_OF_A_PLAN = "format_version", "by", "evidence", "models", "priors"
 # About so many learners of one model are scored together, as the people of a study would be.
 _COHORT = 30
+# Making a trial table costs about as much for one learner as for ten, so quick ones go together.
+_MOST_PER_CALL, _EFFORT_PER_CALL = 10, 40_000
 _log = logging.getLogger(__name__)
 
 
@@ -191,9 +193,9 @@ class FittedLearners(NamedTuple):
     estimates: list[tuple[Any, ...]]
 
 
-def cohorts(n_learners: int, plan: Plan) -> list[range]:
-    """BIC takes each learner alone, which lets more cores share the work."""
-    n_cohorts = max(round(n_learners / _COHORT), 1) if plan.evidence == PREDICTIVE else n_learners
+def cohorts(n_learners: int, plan: Plan, by_bic: int = 1) -> list[range]:
+    """BIC takes each learner alone, so its groups can be smaller, and keep more cores busy."""
+    n_cohorts = max(round(n_learners / (_COHORT if plan.evidence == PREDICTIVE else by_bic)), 1)
     ends = np.arange(n_cohorts + 1) * n_learners // n_cohorts
     return list(itertools.starmap(range, itertools.pairwise(ends.tolist())))
 
@@ -376,11 +378,11 @@ def pool_on_design(
     warn_without_attributes(runs[0])
     problems = [Problem(truth.variant, (runs[0],)) for truth in truths]
     each = effort(problems) * len(truths) * len(lengths)
+    batches = [[truth] for truth in truths] if plan.evidence == PREDICTIVE else [list(truths)]
     calls = [
-        (design, slots[cohort.start : cohort.stop], truth, truths, length, plan)
-        for cohort in cohorts(n_learners, plan)
-        for truth in truths
-        for length in lengths
+        (design, slots[cohort.start : cohort.stop], batch, truths, lengths, plan)
+        for cohort in cohorts(n_learners, plan, min(1 + _EFFORT_PER_CALL // each, _MOST_PER_CALL))
+        for batch in batches
     ]
     with computing.start(identity=lambda: job) as workers:
         fitted = workers.map(
@@ -390,11 +392,21 @@ def pool_on_design(
 
 
 def fit_slots(
-    design: Design, slots: range, truth: Truth, fitted: Sequence[Truth], length: int, plan: Plan
+    design: Design,
+    slots: range,
+    truths: Sequence[Truth],
+    fitted: Sequence[Truth],
+    lengths: Sequence[int],
+    plan: Plan,
 ) -> FittedLearners:
     runs, courses = _runs_of(design, slots, fitted, plan.seed)
-    learners = [_play(run, courses[run.participant], truth, length, plan.seed) for run in runs]
-    return fit_learners(learners, [each.variant for each in fitted], plan)
+    rows = FittedLearners([], [])
+    for truth, length in itertools.product(truths, lengths):
+        learners = [_play(run, courses[run.participant], truth, length, plan.seed) for run in runs]
+        scores, estimates = fit_learners(learners, [each.variant for each in fitted], plan)
+        rows.scores.extend(scores)
+        rows.estimates.extend(estimates)
+    return rows
 
 
 def _play(run: Run, course: list[ScheduledTrial], truth: Truth, length: int, seed: int) -> Learner:

@@ -132,7 +132,7 @@ def _separable(design: Design, truths: Sequence[Truth], length: int, plan: Plan)
     """A few learners show which models are the same, before any long work."""
     slots = range(1, max(_PILOT_LEARNERS, len(design.conditions)) + 1)
     runs = first_runs(design, truths)
-    pilot = fit_slots(design, slots, truths[0], truths, length, plan)
+    pilot = fit_slots(design, slots, truths[:1], truths, [length], plan)
     groups = Pool.of(truths, [pilot]).equivalent_models
     if len(groups) > 1:
         return groups

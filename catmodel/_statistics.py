@@ -1,9 +1,10 @@
-"""The tests and intervals that every layer shares. Each takes numbers, arrays or columns."""
+"""The tests, intervals and points that all layers share. Most take numbers, arrays or columns."""
 
+import itertools
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 from catmodel._arrays import Floats
 
@@ -30,8 +31,19 @@ def holm(p: Floats) -> Floats:
 
 def wilson_interval(proportion: Any, n: Any) -> tuple[Any, Any]:
     """Return a proportion's 95% interval, which holds it even after rounding errors."""
-    from statsmodels.stats.proportion import proportion_confint  # slow to import
-
-    proportion, n = np.asarray(proportion), np.asarray(n)
-    low, high = proportion_confint(proportion * n, n, ALPHA, "wilson")
+    proportion, n, z = np.asarray(proportion), np.asarray(n), ndtri(1 - ALPHA / 2)
+    centre = (n * proportion + z**2 / 2) / (n + z**2)
+    margin = z * np.sqrt(n * proportion * (1 - proportion) + z**2 / 4) / (n + z**2)
+    low, high = np.maximum(centre - margin, 0), np.minimum(centre + margin, 1)
     return np.minimum(low, proportion), np.maximum(high, proportion)
+
+
+def halton_points(n_points: int, size: int) -> Floats:
+    """Return what `scipy.stats.qmc.Halton` does, which takes every fit half a second to import."""
+    primes = (n for n in itertools.count(2) if all(n % divisor for divisor in range(2, n)))
+    bases = np.fromiter(primes, int, size)
+    points, rest, place = np.zeros((n_points, size)), np.arange(n_points)[:, None], 1 / bases
+    while rest.any():
+        rest, digits = np.divmod(rest, bases)
+        points, place = points + digits * place, place / bases
+    return points

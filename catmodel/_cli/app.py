@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import signal
 import sys
 from typing import Annotated, Any
@@ -11,6 +12,8 @@ from typer import Exit, Option, Typer
 
 from catmodel._cli import collecting, modelling, terminal
 from catmodel._errors import InputError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 # As the help lists them.
@@ -52,7 +55,11 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")  # a name must not crash an old console
     # A scheduler's SIGTERM then cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Python would else spend half a second at its exit on collecting the libraries' objects.
+    # The work is shared among processes. Each idle thread would spin for a while on being made.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Python would else spend half a second on collecting among the libraries' objects while it
+    # imports them, and as much again at its exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     try:
         app(prog_name="catmodel")

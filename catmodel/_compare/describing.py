@@ -7,7 +7,7 @@ kind was fitted, each model's means stand beside the people's.
 from collections.abc import Mapping
 
 import pandas as pd
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from catmodel._compare.choices import N_IN_ROW, MeansOverPeople
 from catmodel._compare.summary import agreement, bins_where_rare
@@ -191,8 +191,8 @@ def detection_by_participant(rows: pd.DataFrame) -> pd.DataFrame:
         n_old=n_old, n_new=n_new, n_hits=n_old * says_old, n_false_alarms=n_new * says_old
     )
     people = marks[is_old | is_new].groupby(keys, sort=False).sum().reset_index()
-    z_hits = norm.ppf((people["n_hits"] + 0.5) / (people["n_old"] + 1))
-    z_false_alarms = norm.ppf((people["n_false_alarms"] + 0.5) / (people["n_new"] + 1))
+    z_hits = ndtri((people["n_hits"] + 0.5) / (people["n_old"] + 1))
+    z_false_alarms = ndtri((people["n_false_alarms"] + 0.5) / (people["n_new"] + 1))
     has_both = (people["n_old"] > 0) & (people["n_new"] > 0)
     return people.assign(
         hit_rate=people["n_hits"] / people["n_old"],

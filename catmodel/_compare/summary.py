@@ -3,7 +3,6 @@
 The predictions can be too many for the memory, so each summary takes `choices_in` piece by piece.
 """
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,11 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.stats import binom
-from statsmodels.genmod.families import Binomial
-from statsmodels.genmod.generalized_linear_model import GLM
-from statsmodels.tools.sm_exceptions import ConvergenceWarning, PerfectSeparationWarning
+from scipy.special import bdtrc, expit
 
+from catmodel._arrays import Floats
 from catmodel._compare.choices import (
     MeansOverPeople,
     Totals,
@@ -54,6 +51,7 @@ TRIAL_TERM = "Trial (per doubling)"
 _FEW_CLUSTERS = 10
 # A log odds ratio beyond this means that some group made no errors, or only errors.
 _SEPARATED = 15
+_MOST_STEPS, _LAST_STEP = 100, 1e-9
 
 
 class WeightCurves:
@@ -247,35 +245,45 @@ def _estimate(
     correct: np.ndarray, predictors: pd.DataFrame, counts: csr_array
 ) -> pd.DataFrame | None:
     """`counts` says how many responses of each participant each row stands for."""
-    if np.linalg.matrix_rank(predictors) < predictors.shape[1]:
+    x, n_responses, n_people = predictors.to_numpy(), counts.sum(axis=0), counts.shape[0]
+    if (fit := _logistic_fit(correct, x, n_responses)) is None:
         return None
-    (n_people, _), n_responses = counts.shape, counts.sum()
-    with warnings.catch_warnings():
-        for warning in (PerfectSeparationWarning, ConvergenceWarning, RuntimeWarning):
-            warnings.simplefilter("error", warning)
-        try:
-            fit = GLM(correct, predictors, Binomial(), freq_weights=counts.sum(axis=0)).fit()
-            error, freedom = fit.bse, np.inf
-            if n_people > 1:
-                # The sandwich estimator, with the usual correction for few clusters.
-                scores = counts @ predictors.mul(correct - fit.mu, axis=0).to_numpy()
-                variance = ((scores @ fit.cov_params().to_numpy()) ** 2).sum(axis=0)
-                variance *= n_people / (n_people - 1) * (n_responses - 1) / fit.df_resid
-                error, freedom = np.sqrt(variance), n_people - 1
-            margin = t_margin(error, freedom)
-            columns = {
-                "log_odds": fit.params,
-                "standard_error": error,
-                "odds_ratio": np.exp(fit.params),
-                "low": np.exp(fit.params - margin),
-                "high": np.exp(fit.params + margin),
-                "p": t_p_value(fit.params / error, freedom),
-            }
-        except (PerfectSeparationWarning, ConvergenceWarning, RuntimeWarning):
+    log_odds, covariance = fit
+    error, freedom = np.sqrt(np.diag(covariance)), np.inf
+    if n_people > 1:
+        # The sandwich estimator, with the usual correction for few clusters.
+        scores, n = counts @ (x * (correct - expit(x @ log_odds))[:, None]), n_responses.sum()
+        variance = ((scores @ covariance) ** 2).sum(axis=0)
+        variance *= n_people / (n_people - 1) * (n - 1) / (n - len(log_odds))
+        error, freedom = np.sqrt(variance), n_people - 1
+    margin = t_margin(error, freedom)
+    with np.errstate(all="ignore"):  # people who all answer alike leave no error to divide by
+        columns = {
+            "term": predictors.columns,
+            "log_odds": log_odds,
+            "standard_error": error,
+            "odds_ratio": np.exp(log_odds),
+            "low": np.exp(log_odds - margin),
+            "high": np.exp(log_odds + margin),
+            "p": t_p_value(log_odds / error, freedom),
+        }
+    return pd.DataFrame(columns)
+
+
+def _logistic_fit(correct: Floats, x: Floats, weights: Floats) -> tuple[Floats, Floats] | None:
+    """Return the coefficients and their covariance, by Newton's method, unless none are best."""
+    log_odds = np.zeros(x.shape[1])
+    for _ in range(_MOST_STEPS):
+        p = expit(x @ log_odds)
+        information = x.T @ (x * (weights * p * (1 - p))[:, None])
+        if np.linalg.matrix_rank(information) < len(log_odds):
             return None
-    if fit.params.abs().max() > _SEPARATED:
-        return None
-    return pd.DataFrame(columns).rename_axis("term").reset_index()
+        covariance = np.linalg.inv(information)
+        step = covariance @ x.T @ (weights * (correct - p))
+        log_odds += step
+        if np.abs(step).max() < _LAST_STEP:
+            return (log_odds, covariance) if np.abs(log_odds).max() <= _SEPARATED else None
+    return None
 
 
 def _people_at_chance(trials: pd.DataFrame) -> list[str]:
@@ -287,7 +295,7 @@ def _people_at_chance(trials: pd.DataFrame) -> list[str]:
         sums = {"n": n, "correct": marked["correct"] * n, "lucky": n / marked["n_options"]}
         totals.add(marked[["participant"]].assign(**sums))
     people = totals.table()
-    p = binom.sf(people["correct"] - 1, people["n"], people["lucky"] / people["n"])
+    p = bdtrc(people["correct"] - 1, people["n"].astype(int), people["lucky"] / people["n"])
     return list(people["participant"][p >= ALPHA])
 
 

@@ -3,10 +3,10 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy.stats import qmc
 
 from catmodel._arrays import Flags, Floats
 from catmodel._estimate.likelihood import Likelihood
+from catmodel._statistics import halton_points
 
 # A change in log-likelihood that is too small to matter.
 FLAT = 0.01
@@ -26,7 +26,7 @@ _SHARE_MOVED, _CROSSOVER = 0.6, 0.7
 @lru_cache(maxsize=16)
 def evenly_spread(n_points: int, size: int) -> Floats:
     """The points lie in the unit cube."""
-    return np.asarray(qmc.Halton(size, scramble=False).random(n_points))
+    return halton_points(n_points, size)
 
 
 def best_apart(points: Floats, log_likelihoods: Floats, most: int, gap: float = 0.7) -> list[int]:

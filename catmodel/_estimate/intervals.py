@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq, minimize
+import scipy  # which loads its optimisers only if they are used
 from scipy.special import expit, ndtri, softmax
 
 from catmodel._arrays import Flags, Floats
@@ -212,7 +212,9 @@ class ShareProfile:
 
     def nearby(self, at: float, start: ProfilePoint) -> ProfilePoint:
         bounds = self._likelihood.space.bounds
-        result = minimize(self._cost, start.others, (at,), jac=True, bounds=bounds, tol=1e-7)
+        result = scipy.optimize.minimize(
+            self._cost, start.others, (at,), jac=True, bounds=bounds, tol=1e-7
+        )
         return ProfilePoint(at, -result.fun, result.x)
 
     def anywhere(self, at: float) -> ProfilePoint:
@@ -263,7 +265,7 @@ def _edge_of_mode(profile: Profile, inside: ProfilePoint, outside: ProfilePoint)
         drop = np.clip(profile.peak.log_likelihood - tried[at].log_likelihood, 0, _IMPOSSIBLE)
         return float(np.sqrt(2 * drop)) - _Z
 
-    edge = brentq(excess, inside.at, outside.at, xtol=1e-3)
+    edge = scipy.optimize.brentq(excess, inside.at, outside.at, xtol=1e-3)
     # Where the mode was first lost and then found again, the drop jumps and has no root.
     is_jump = inside.log_likelihood > profile.peak.log_likelihood - _DROP + _OTHER_MODE
     return inside if is_jump and abs(excess(edge)) > _OTHER_MODE else tried[edge]

@@ -28,7 +28,7 @@ from catmodel._results.manifest import FORMAT_VERSION, FitManifest
 from catmodel._results.plan import PREDICTIVE, Plan
 from catmodel._words import grouped
 
-_RECORDED_PACKAGES = "catmodel numpy scipy numba pandas scikit-learn statsmodels matplotlib".split()
+_RECORDED_PACKAGES = "catmodel numpy scipy numba pandas scikit-learn matplotlib".split()
 
 
 def versions(*more_packages: str) -> dict[str, str]:

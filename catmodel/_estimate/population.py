@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads its optimisers only if they are used
 
 from catmodel._arrays import Floats, Integers
 from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member
@@ -318,7 +318,9 @@ def _best_move(surface: _Surface, units: Floats) -> tuple[Floats, float]:
         bent = information @ move
         return float(move @ (bent / 2 - gradient)), bent - gradient
 
-    best = minimize(loss, np.zeros(len(units)), jac=True, bounds=[(-1, 1)] * len(units), tol=1e-5)
+    best = scipy.optimize.minimize(
+        loss, np.zeros(len(units)), jac=True, bounds=[(-1, 1)] * len(units), tol=1e-5
+    )
     return best.x, -best.fun
 
 

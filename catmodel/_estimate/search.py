@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares, minimize
+import scipy  # which loads its optimisers only if they are used
 
 from catmodel._arrays import Floats
 from catmodel._engine.joining import members_of, of_member
@@ -237,7 +237,7 @@ def gauss_newton(likelihood: Likelihood, starts: Floats, most_steps: int = 25) -
         return np.asarray((nearby[1:] - nearby[0]).T / steps)
 
     fits = [
-        least_squares(
+        scipy.optimize.least_squares(
             lambda point: _errors(likelihood, point[None])[0],
             start,
             jacobian,
@@ -448,7 +448,7 @@ def _l_bfgs_b(likelihood: Likelihood, start: Floats, tolerance: float) -> Optimu
             return (1 - 2 * at_start) / steepness, np.zeros(len(point))
         return -log_likelihood / steepness, -gradient / steepness
 
-    result = minimize(
+    result = scipy.optimize.minimize(
         cost,
         start,
         jac=True,

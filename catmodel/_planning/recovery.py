@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.special import ndtri
 
 from catmodel._arrays import Floats
 from catmodel._compare.estimates import with_sizes_apart, with_value_names, without_mirrors
@@ -183,7 +183,7 @@ def _trade_offs(estimates: pd.DataFrame) -> pd.DataFrame:
 
 def strong_trade_offs(pairs: pd.DataFrame) -> pd.DataFrame:
     """Keep those that are large, and beyond chance by Fisher's z with Bonferroni's correction."""
-    z = norm.isf(ALPHA / 2 / max(len(pairs), 1))
+    z = -ndtri(ALPHA / 2 / max(len(pairs), 1))
     by_chance = np.tanh(z * np.sqrt(1.06 / (pairs["n"].astype(float) - 3).clip(lower=1e-9)))
     return pairs[pairs["correlation"].abs().gt(np.maximum(by_chance, _STRONG_TRADE_OFF))]
 

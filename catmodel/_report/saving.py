@@ -1,6 +1,5 @@
 """Saving results with their report, and writing the report again."""
 
-import gc
 import shlex
 import shutil
 from collections.abc import Iterator
@@ -92,17 +91,13 @@ def write_report(folder: str | PathLike[str]) -> Path:
 
 
 def _render(results: Results | Study, new: Path, home: Path) -> None:
-    gc.freeze()  # so that no collection looks through the libraries, which takes 0.2 s each time
-    try:
-        # Not at the top, so that saving tables alone does not wait for matplotlib.
-        from catmodel._report.rendering import render_report, render_study
+    # Not at the top, so that saving tables alone does not wait for matplotlib.
+    from catmodel._report.rendering import render_report, render_study
 
-        if isinstance(results, Results):
-            render_report(results, list(studies_of(results, home)), new)
-        else:
-            render_study(results, new)
-    finally:
-        gc.unfreeze()
+    if isinstance(results, Results):
+        render_report(results, list(studies_of(results, home)), new)
+    else:
+        render_study(results, new)
 
 
 def studies_of(results: Results, home: Path) -> Iterator[Study]:

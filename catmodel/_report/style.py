@@ -50,13 +50,15 @@ def _small_font() -> str:
     """
     name = "DejaVu Sans Latin"
     for face, weight in [("DejaVuSans", 400), ("DejaVuSans-Bold", 700)]:
-        path = Path(get_cachedir(), f"catmodel-{face}.ttf")
+        path = Path(get_cachedir(), f"catmodel-{face}-Latin.ttf")
         if not path.exists():
             from fontTools.subset import Options, Subsetter  # slow to import
             from fontTools.ttLib import TTFont
 
             font = TTFont(Path(get_data_path(), f"fonts/ttf/{face}.ttf"), recalcTimestamp=False)
-            subsetter = Subsetter(Options(drop_tables=["FFTM", "MATH"], notdef_outline=True))
+            # The table "kern" spaces the letters as GPOS does, and is far quicker to embed.
+            dropped = ["FFTM", "MATH", "GDEF", "GPOS"]
+            subsetter = Subsetter(Options(drop_tables=dropped, notdef_outline=True))
             subsetter.populate(text=_LATIN)
             subsetter.subset(font)
             font.save(draft := path.with_suffix(f".{os.getpid()}"))

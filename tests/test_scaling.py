@@ -44,6 +44,29 @@ def test_people_who_use_the_scale_differently_are_kept_apart():
         )
 
 
+def raters(signs):
+    generator = np.random.default_rng(3)
+    noisy = (PAIRS["response"] + generator.normal(0, 0.1, len(PAIRS)) for _ in signs)
+    return pd.concat(
+        PAIRS.assign(participant=f"p{at}", response=4 + sign * ratings)
+        for at, (sign, ratings) in enumerate(zip(signs, noisy, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    ("signs", "named"), [([1, -1, 1], "p1."), ([-1, 1, 1, -1, 1], "p0 and p3.")]
+)
+def test_those_who_use_the_scale_backwards_are_named_and_turned_round(signs, named):
+    turned, right = (catmodel.scale(raters(it), dimensions=2) for it in (signs, np.abs(signs)))
+    assert f"backwards: {named}" in turned.warnings[0] and not right.warnings
+    pd.testing.assert_frame_equal(turned.coordinates, right.coordinates, atol=1e-4)
+
+
+def test_without_a_majority_nobody_is_turned_round():
+    message = refusal(catmodel.scale, raters([1, -1, -1, 1]))
+    assert "p1 and p2" in message and "p0 and p3" in message and "backwards" in message
+
+
 def test_distances_are_not_taken_for_similarities():
     distances = (1 - MATRIX).mask(np.eye(len(NAMES), dtype=bool))
     assert "--high different" in refusal(catmodel.scale, distances)

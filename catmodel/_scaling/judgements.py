@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.sparse import csgraph
-from scipy.spatial.distance import squareform
+from scipy.spatial.distance import pdist, squareform
+from scipy.stats import pearsonr
 
 from catmodel import _limits
 from catmodel._data import values
@@ -23,7 +24,7 @@ from catmodel._data.values import Cells, frame_cells
 from catmodel._errors import InputError, unknown
 from catmodel._io.csv_format import TEXT
 from catmodel._io.files import encoding_warnings
-from catmodel._scaling.solving import Choices, Judgements, Ratings, pair_numbers
+from catmodel._scaling.solving import FOLDS, Choices, Judgements, Ratings, pair_numbers, sketched
 from catmodel._words import count, listing, sorted_names, split_names
 
 _COLUMNS = [
@@ -33,6 +34,8 @@ _COLUMNS = [
 # A bare id may be a pair's.
 _PEOPLE = [name for name in (*USUAL_NAMES["participant"], "rater") if name not in ("id", "pid")]
 _FEWEST_STIMULI, _FEWEST_FOR_OWN_SCALE = 4, 10
+# People who only attend to different features disagree less than this, and chance seldom does.
+_OPPOSED, _BY_CHANCE = -0.3, 0.01
 _REMEDY = "Give the rating, or leave the cell empty."
 
 
@@ -241,9 +244,59 @@ def _ratings(cells: Cells, names: list[str], index: np.ndarray, warnings: list[s
         own.transform("count") >= _FEWEST_FOR_OWN_SCALE, (ratings - ratings.mean()) / ratings.std()
     )
     is_rated = standard.notna().to_numpy()
-    pairs = pair_numbers(index[:, :1], index[:, 1:], len(names))[is_rated]
-    judgements = _pooled(Ratings, len(names), pairs, standard.to_numpy()[is_rated, None])
-    return Judged(names, judgements, cells.text[is_rated], read[is_same].mean() < ratings.mean())
+    pairs = pair_numbers(index[:, :1], index[:, 1:], len(names))[is_rated, 0]
+    rated = pd.DataFrame({"rater": people[is_rated], "pair": pairs, "rating": standard[is_rated]})
+    if backwards := _backward_raters(rated, len(names)):
+        warnings.append(
+            f"Turned round, since they seem to have used the scale backwards: {listing(backwards)}."
+            " Their ratings run against those of the others."
+        )
+    judgements = _pooled_ratings(_turned(rated, backwards), len(names))
+    is_usual = ~people.isin(backwards)
+    has_low_diagonal = read[is_same & is_usual].mean() < ratings[is_usual].mean()
+    return Judged(names, judgements, cells.text[is_rated], has_low_diagonal)
+
+
+def _turned(rated: pd.DataFrame, raters: list[str]) -> pd.DataFrame:
+    return rated.assign(rating=rated["rating"].mask(rated["rater"].isin(raters), -rated["rating"]))
+
+
+def _pooled_ratings(rated: pd.DataFrame, n_stimuli: int) -> Judgements:
+    return _pooled(Ratings, n_stimuli, rated[["pair"]].to_numpy(), rated[["rating"]].to_numpy())
+
+
+def _backward_raters(rated: pd.DataFrame, n_stimuli: int) -> list[str]:
+    """Turn them one at a time, since each spoils the ratings that the others are held against."""
+    raters, backwards = sorted_names(rated["rater"]), list[str]()
+    while len(raters) > 1:
+        opposed = _opposed(_turned(rated, backwards), n_stimuli).drop(backwards, errors="ignore")
+        if opposed.empty:
+            break
+        backwards.append(str(opposed.idxmin()))
+    if 2 * len(backwards) >= len(raters):
+        raise InputError(
+            f"The ratings of {listing(sorted_names(backwards))} run against those of "
+            f"{listing(name for name in raters if name not in backwards)}, so one side has used "
+            "the scale backwards. Reverse that side's ratings, or remove them."
+        )
+    return sorted_names(backwards)
+
+
+def _opposed(rated: pd.DataFrame, n_stimuli: int) -> "pd.Series[float]":
+    """Correlate each rater with a scaling of others, and give those that are clearly negative.
+
+    The others' ratings alone would not do, as they need not be of the same pairs.
+    """
+    folds, opposed = rated.groupby("rater").ngroup() % FOLDS, {}
+    for fold, unseen in rated.groupby(folds):
+        distances = pdist(sketched(_pooled_ratings(rated[folds != fold], n_stimuli)))
+        for rater, rows in unseen.groupby("rater"):
+            means = rows.groupby("pair")["rating"].mean()
+            if len(means) >= _FEWEST_FOR_OWN_SCALE and means.nunique() > 1:
+                r, p = pearsonr(means, -distances[means.index])
+                if r < _OPPOSED and p < _BY_CHANCE:
+                    opposed[rater] = r
+    return pd.Series(opposed, dtype=float)
 
 
 def _choices(cells: Cells, names: list[str], index: np.ndarray) -> Judged:

@@ -88,7 +88,8 @@ def scale(
     if path and Path(path).suffix.lower() != ".csv":
         raise InputError(f"{path}: Coordinates are written as CSV. End the file's name in .csv.")
     gathered = gather(tables, encoding)
-    judged = judgements_in(gathered, only)
+    with threadpool_limits(1):  # the matrices are too small to share out
+        judged = judgements_in(gathered, only)
     names, sources = judged.stimuli, list(map(Path, dict.fromkeys(gathered.cells.source)))
     if path and Path(path).resolve() in map(Path.resolve, sources):
         raise InputError(f"{path} holds the judgements. Give the coordinates another name.")
@@ -105,7 +106,7 @@ def scale(
         )
     images = pictures_of(names, pictures, sources) if path else {}
 
-    with threadpool_limits(1):  # the matrices are too small to share out
+    with threadpool_limits(1):
         judgements, errors = _facing_right(judged, high), []
         for each in solving.held_out_errors(judgements, dimensions or n_features, most):
             errors.append(each)
@@ -156,9 +157,8 @@ def _facing_right(judged: Judged, high: str | None) -> solving.Judgements:
     reverse = replace(given, outcomes=-given.outcomes)
     if high:
         return given if high == "similar" else reverse
-    n_dimensions = int(np.clip(given.n_stimuli // 5, 1, 3))
     as_given, if_reversed = (
-        each.loss(pdist(solving.solved(each, n_dimensions)))[0] for each in (given, reverse)
+        each.loss(pdist(solving.sketched(each)))[0] for each in (given, reverse)
     )
     if judged.has_low_diagonal or if_reversed < _IF_REVERSED * as_given:
         raise InputError(

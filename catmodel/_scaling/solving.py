@@ -20,7 +20,7 @@ from sklearn.manifold import smacof
 
 from catmodel._arrays import Flags, Floats
 
-_FOLDS, _RANDOM_STARTS = 5, 4
+FOLDS, _RANDOM_STARTS = 5, 4
 # The search for the number of dimensions ends after so many that predict no better.
 _PATIENCE = 2
 # Without a prior, choices that never conflict would push the stimuli infinitely far apart.
@@ -141,6 +141,11 @@ def solved(judged: Judgements, n_dimensions: int, *, thoroughly: bool = False) -
     return np.asarray(min(fits, key=lambda fit: fit.fun).x.reshape(classical.shape))
 
 
+def sketched(judged: Judgements) -> Floats:
+    """Solve in so few dimensions that only judgements which make sense can fit."""
+    return solved(judged, int(np.clip(judged.n_stimuli // 5, 1, 3)))
+
+
 def _dissimilarities(judged: Judgements) -> Floats:
     """A pair that nobody judged takes the shortest way through others, up to the usual gap."""
     times = judged.times_judged
@@ -153,7 +158,7 @@ def _dissimilarities(judged: Judgements) -> Floats:
 
 def held_out_errors(judged: Judgements, at_least: int, at_most: int) -> Iterator[Floats]:
     """For 1, 2 and more dimensions, give each row's error under a scaling made without it."""
-    folds = np.random.default_rng(0).permutation(len(judged.pairs)) % _FOLDS
+    folds = np.random.default_rng(0).permutation(len(judged.pairs)) % FOLDS
     means = list[float]()
     for n_dimensions in range(1, at_most + 1):
         errors = np.empty(len(folds))

@@ -1,6 +1,7 @@
 """The manual's examples run and print what it shows, and its links lead somewhere."""
 
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -21,14 +22,18 @@ from catmodel._experiment.designs.presentation import (
 from tests.helpers import ROOT, write
 from tests.lab_designs import timed
 from tests.manual import DOCS, examples, follow, is_shown_truly, run_commands
+from tests.reports import undrawn
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
+WITH_PDFS = ("guides/first-steps.md", "guides/figures.md")
 
 
 def followed(page):
-    """The variables that its Python leaves."""
+    """The variables that its Python leaves. Each figure is drawn, but most only for the page."""
     names = {"__name__": "reader"}
-    for shown, printed in follow(page, names):
+    with nullcontext() if page in WITH_PDFS else undrawn("pdf"):
+        outputs = list(follow(page, names))
+    for shown, printed in outputs:
         assert is_shown_truly(shown, printed), f"{page} shows\n{shown}\nbut this printed\n{printed}"
     return names
 

@@ -56,7 +56,7 @@ def test_no_extra_needs_a_compiler(platform):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, cwd=ROOT)
+    run(*UV, "build", "-q", "--system-certs", "--wheel", "--out-dir", folder, cwd=ROOT)
     return next(folder.glob("*.whl"))
 
 
@@ -104,10 +104,12 @@ def read_only(scripts, home, cwd):
 
 @pytest.mark.parametrize("source", ["git_url", "wheel"])
 def test_the_demo_works_without_psychopy(scripts, home, tmp_path, source, request):
-    pip = [sys.executable, "-m", "pip", "--python", scripts.parent]
-    run(*pip, "uninstall", "-y", "catmodel", cwd=tmp_path)
+    there = ["--python", scripts.parent]
+    run(*UV, "pip", "uninstall", *there, "catmodel", cwd=tmp_path)
+    pip = [sys.executable, "-m", "pip", *there]
     run(*pip, "install", *CONSTRAINED, request.getfixturevalue(source), cwd=tmp_path)
-    assert "psychopy" not in run(*pip, "list", cwd=tmp_path).lower()
+    installed = run(*UV, "pip", "list", *there, cwd=tmp_path).lower()
+    assert "catmodel" in installed and "psychopy" not in installed
 
     with read_only(scripts, home, tmp_path) as catmodel:
         output = catmodel("demo")

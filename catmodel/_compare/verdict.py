@@ -30,6 +30,9 @@ from catmodel._words import grouped, sorted_names
 BY_PREDICTION = "predictive evidence"
 BY_BIC = "BIC"
 BY_HELD_OUT = "held-out log-likelihood"
+# What several people can have in common. Then nobody is counted, since someone's score says as much
+# about how typical they are as about their model.
+PARAMETERS, COUNTS, MEANS = "parameters", "counts", "means"
 # They are the same model where a run asks one question with two options.
 TWINS = "gcm-sw", "gcm-mw"
 _SCHEMES = FOLDS, FORWARD, TEST_TRIALS, NEW_PARTICIPANTS, NEW_CONDITION
@@ -115,14 +118,15 @@ class Verdict:
 
     scores: pd.DataFrame
     held_out_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # If people share parameters, someone's score says as much about how typical they are as about
-    # their model. People are then not counted.
-    is_shared: bool = False
+    # PARAMETERS, COUNTS or MEANS, unless each person stands alone.
+    shared: str = ""
     # People who were fitted block by block may change models, so only the blocks have a selection.
     by_block: Mapping[int, "Verdict"] = field(default_factory=dict)
-    # Counts may be sums over people, so all their runs are judged together, as one person's are.
-    is_pooled: bool = False
-    is_of_means: bool = False
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the data are sums over people. All runs are then judged as one person's are."""
+        return self.shared in (COUNTS, MEANS)
 
     @cached_property
     def equivalent_models(self) -> list[list[str]]:
@@ -222,7 +226,7 @@ class Verdict:
     @property
     def has_selection(self) -> bool:
         """Whether one can ask how common each model is."""
-        if self.is_shared or self.by_block:
+        if self.shared or self.by_block:
             return False
         return self.has_rivals and self._individual[1].n_participants > 1
 
@@ -281,7 +285,7 @@ class Verdict:
         )
 
     def _count(self, flags: np.ndarray) -> np.ndarray:
-        return np.full(flags.shape[1], np.nan) if self.is_shared else np.asarray(flags.sum(axis=0))
+        return np.full(flags.shape[1], np.nan) if self.shared else np.asarray(flags.sum(axis=0))
 
     @cached_property
     def differences(self) -> pd.DataFrame:
@@ -394,24 +398,18 @@ class Verdict:
         }
 
 
-def _is_pooled(results: Results) -> bool:
-    return results.manifest.plan.is_of_means or is_pooled(standard_rows(results.trials))
-
-
 def verdict_of(results: Results) -> Verdict:
-    scores, blocks = comparable(with_predictive(results.scores, results.evidence)), {}
-    pooled = _is_pooled(results)
-    if results.manifest.plan.by == EACH_BLOCK and len(scores):
-        # Held-out scores are sums over a run's blocks, so a block does not go by them.
-        by_block = with_predictive(_block_scores(results, scores), results.evidence)
-        blocks = {
-            int(rows["block"].iloc[0]): Verdict(
-                rows.drop(columns="block"), is_shared=pooled, is_pooled=pooled
-            )
-            for _, rows in by_block.groupby("block")
-        }
-    is_shared, is_of_means = pooled or _share_parameters(results), results.manifest.plan.is_of_means
-    return Verdict(scores, results.held_out, is_shared, blocks, pooled, is_of_means)
+    scores = comparable(with_predictive(results.scores, results.evidence))
+    verdict = Verdict(scores, results.held_out, _shared(results))
+    if results.manifest.plan.by != EACH_BLOCK or scores.empty:
+        return verdict
+    # Held-out scores are sums over a run's blocks, so a block does not go by them.
+    by_block = with_predictive(_block_scores(results, scores), results.evidence)
+    blocks = {
+        int(rows["block"].iloc[0]): Verdict(rows.drop(columns="block"), shared=verdict.shared)
+        for _, rows in by_block.groupby("block")
+    }
+    return replace(verdict, by_block=blocks)
 
 
 def with_joint_names(results: Results, verdict: Verdict) -> Results:
@@ -435,9 +433,7 @@ def with_joint_names(results: Results, verdict: Verdict) -> Results:
 
 def verdict_without_exclusions(results: Results) -> Verdict:
     scores = with_predictive(results.scores_without_exclusions, results.evidence_without_exclusions)
-    held_out = results.held_out_without_exclusions
-    pooled = _is_pooled(results)
-    return Verdict(comparable(scores), held_out, pooled or _share_parameters(results), {}, pooled)
+    return Verdict(comparable(scores), results.held_out_without_exclusions, _shared(results))
 
 
 def verdict_tables(results: Results, verdict: Verdict) -> dict[str, pd.DataFrame]:
@@ -447,7 +443,7 @@ def verdict_tables(results: Results, verdict: Verdict) -> dict[str, pd.DataFrame
     scopes, conditions = verdict.scopes, {"": verdict, **verdict.by_condition}
     selections = {key: scope for key, scope in scopes.items() if scope.has_selection}
     ranking = _stacked({key: scope.ranking.reset_index() for key, scope in scopes.items()})
-    if results.manifest.has_races or verdict.is_of_means:  # a density's log depends on its unit
+    if results.manifest.has_races or verdict.shared == MEANS:  # a density's log depends on its unit
         ranking["pseudo_r2"] = np.nan
         if verdict.by_block:
             ranking[["chance_log_likelihood", "chance_bic", "n_above_chance"]] = np.nan
@@ -469,14 +465,18 @@ def _stacked(by_scope: dict[tuple[str, int], pd.DataFrame]) -> pd.DataFrame:
     return stacked if any(block for _, block in tables) else stacked.drop(columns="block")
 
 
-def _share_parameters(results: Results) -> bool:
-    """Say whether some fitted value is that of several participants."""
+def _shared(results: Results) -> str:
+    if results.manifest.plan.is_of_means:
+        return MEANS
+    if is_pooled(standard_rows(results.trials)):
+        return COUNTS
     people = results.scores.assign(all="").groupby(["all", *SHARED_BY[results.manifest.plan.by]])
-    return bool(people["participant"].nunique().max() > 1) and any(
+    is_of_several = people["participant"].nunique().max() > 1 and any(
         "participant" not in model.per.get(name, ())
         for model in results.manifest.models.values()
         for name in model.bounds
     )
+    return PARAMETERS if is_of_several else ""
 
 
 def _block_scores(results: Results, scores: pd.DataFrame) -> pd.DataFrame:

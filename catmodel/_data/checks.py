@@ -54,7 +54,7 @@ from catmodel._data.table import (
 )
 from catmodel._data.values import Cells, Finding, Slip, distinct_texts, read_number
 from catmodel._errors import InputError
-from catmodel._words import count, listing
+from catmodel._words import count, grouped, listing
 
 # How many slips are named at a time.
 _MOST_SLIPS_NAMED = 5
@@ -343,9 +343,8 @@ def _odd_kinds(rows: CodedRows) -> Iterator[Finding]:
 
 
 def _days_as_people(rows: CodedRows) -> Iterator[Slip]:
-    by_person: dict[str, list[str]] = {}
-    for name in distinct_texts(rows.frame["participant"]):
-        by_person.setdefault(_DAY_IN_AN_ID.sub("", name, count=1), []).append(name)
+    ids = distinct_texts(rows.frame["participant"])
+    by_person = grouped(ids, lambda name: _DAY_IN_AN_ID.sub("", name, count=1))
     if split := [names for person, names in by_person.items() if person and len(names) > 1]:
         others = f" So do the IDs of {len(split) - 1:,} more." if split[1:] else ""
         yield rows.cells.slip(

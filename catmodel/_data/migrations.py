@@ -116,8 +116,7 @@ def _has_counts(source: Source) -> bool:
     if source.version is not None or len(headers) != 1:
         return _declares(source, COUNT) and bool(headers)
     is_many = values.where(text[headers[0]], lambda cell: values.read_number(cell) > 1)
-    with_feedback = [word for word, truth in values.TRUTH.items() if truth]
-    is_taught = values.spelt_as(text["feedback"], with_feedback)
+    is_taught = values.spelt_as(text["feedback"], values.TRUE_WORDS)
     is_taught |= (text["feedback"] == "") & (text["category"] != "")
     return bool(is_many.any() and not (is_many & is_taught & (text["response"] != "")).any())
 
@@ -174,8 +173,8 @@ def _told_in_older_session(cells: Cells, session: Mapping[str, Any]) -> dict[str
 def _told_rows(
     text: pd.DataFrame, phase: Mapping[str, Any], telling: Telling
 ) -> Iterator[tuple[Any, dict[str, Any]]]:
-    with_feedback = [word for word, truth in values.TRUTH.items() if truth]
-    text = text[values.spelt_as(text["feedback"], [*with_feedback, ""]) & (text["category"] != "")]
+    has_feedback = values.spelt_as(text["feedback"], [*values.TRUE_WORDS, ""])
+    text = text[has_feedback & (text["category"] != "")]
     categories, responses = text["category"].to_numpy(), text["response"].to_numpy()
     is_asked = np.full(len(text), phase.get("kind") not in (OBSERVATION, RATING))
     if phase.get("kind") == INFERENCE:

@@ -271,7 +271,7 @@ def _standard_values(cells: Cells, set_aside: list[str]) -> pd.DataFrame:
     remedy = "Give seconds, or leave the cell empty."
     frame["rt"] = values.numbers(cells, "rt", remedy, values.MISSING_MARKERS)
     # This column names a model, so a "false" in it would mark a person as simulated.
-    says_no = [word for word, truth in values.TRUTH.items() if not truth] + values.MISSING_MARKERS
+    says_no = values.FALSE_WORDS + values.MISSING_MARKERS
     frame["simulated"] = frame["simulated"].mask(values.spelt_as(frame["simulated"], says_no), "")
     if KIND in frame:
         frame[KIND] = read_kinds(frame[KIND])

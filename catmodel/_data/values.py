@@ -16,7 +16,7 @@ from catmodel import _limits
 from catmodel._errors import InputError
 from catmodel._io.csv_format import TEXT
 from catmodel._io.grids import SPACE, Grid, as_text
-from catmodel._words import count, is_number
+from catmodel._words import count, grouped, is_number
 
 SIDECAR = "the table's .json sidecar"
 
@@ -30,6 +30,8 @@ TRUTH = {
     **dict.fromkeys(["t", "yes", "y", "1", "1.0", "1,0"], True),
     **dict.fromkeys(["f", "no", "n", "0", "0.0", "0,0"], False),
 }
+TRUE_WORDS = [word for word, truth in TRUTH.items() if truth]
+FALSE_WORDS = [word for word, truth in TRUTH.items() if not truth]
 SPREADSHEET_ERRORS = ["#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"]
 MISSING_MARKERS = ["na", "n/a", "#n/a", "nan", "none", "null"]
 MISSING_CODE = re.compile(r"-9+|99+")
@@ -197,13 +199,10 @@ def meaning_of(name: str) -> object:
 
 def respelled(column: "pd.Series[str]", known: Iterable[str]) -> "pd.Series[str]":
     """Give a name its known spelling, where just one means the same."""
-    by_meaning: dict[object, set[str]] = {}
-    for name in known:
-        by_meaning.setdefault(meaning_of(name), set()).add(name)
-    spellings = {}
+    by_meaning, spellings = grouped(set(known), meaning_of), {}
     for text in distinct_texts(column):
-        alike = by_meaning.get(meaning_of(text), set())
-        spellings[text] = min(alike) if len(alike) == 1 else text
+        alike = by_meaning.get(meaning_of(text), [])
+        spellings[text] = alike[0] if len(alike) == 1 else text
     return column.map(spellings).astype(TEXT)
 
 

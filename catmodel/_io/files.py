@@ -18,7 +18,7 @@ import charset_normalizer
 
 from catmodel import _limits
 from catmodel._errors import InputError
-from catmodel._words import listing
+from catmodel._words import grouped, listing
 
 _T = TypeVar("_T")
 PATIENCE_SECONDS = 5.0
@@ -85,11 +85,8 @@ def encoding_warnings(
     remedy: str = "pass --encoding, as in --encoding cp1250",
 ) -> list[str]:
     """Give one for each encoding. No library can tell short files apart, but users can."""
-    by_encoding: dict[str, list[GuessedEncoding]] = {}
-    for guess in filter(None, guesses):
-        by_encoding.setdefault(guess.encoding, []).append(guess)
     warnings = []
-    for encoding, alike in by_encoding.items():
+    for encoding, alike in grouped(filter(None, guesses), lambda guess: guess.encoding).items():
         files = listing(dict.fromkeys(guess.file for guess in alike))
         names = dict.fromkeys(repr(name) for guess in alike for name in guess.names)
         warnings.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,6 +12,9 @@ from catmodel._compare.verdict import (
     BY_BIC,
     BY_HELD_OUT,
     BY_PREDICTION,
+    COUNTS,
+    MEANS,
+    PARAMETERS,
     TWINS,
     Verdict,
     joint_name,
@@ -39,10 +43,31 @@ from catmodel._words import count, grouped, listing, probability, sorted_names
 _MOST_WORDS, _MOST_WORDS_ON_EFFECTS, _MOST_NAMED = 120, 70, 3
 # The words "predicts better" and "fits better" are kept for these two meanings.
 VERBS = {BY_PREDICTION: "predicts", BY_BIC: "fits"}
-_OF_SHARING = (
-    "These participants share parameters, so this does not say which model any of them follows. "
-    "To ask that, fit without --by."
-)
+
+
+class _SharingWords(NamedTuple):
+    data: str
+    fact: str
+    limit: str
+
+
+# By what people have in common.
+SHARING = {
+    PARAMETERS: _SharingWords(
+        "the pooled responses",
+        "Participants share parameters here",
+        "These participants share parameters, so this does not say which model any of them "
+        "follows. To ask that, fit without --by.",
+    ),
+    COUNTS: _SharingWords(
+        "the pooled responses",
+        "The counts are pooled",
+        "The counts are taken as pooled, so this says nothing of how people differ.",
+    ),
+    MEANS: _SharingWords(
+        "the means", "The means are over people", "Means say nothing of how people differ."
+    ),
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -159,25 +184,23 @@ def headline(verdict: Verdict) -> str:
             return f"{listing(labels, most=_MOST_NAMED)} are the same model on these data."
         return f"{verdict.best} is the only model fitted, and {verb} better than guessing."
     if not verdict.rests_on_selection:
-        return by_totals(verdict)
+        return _by_totals(verdict)
     if verdict.winner:
         return f"{verdict.winner} is the most common model among these participants."
     return "No model is reliably the most common among these participants."
 
 
-def by_totals(verdict: Verdict) -> str:
+def _by_totals(verdict: Verdict) -> str:
     start = f"{verdict.best} {VERBS[verdict.source]}"
     # In a fixed order, since headlines are compared to see what exclusions change.
     rivals = listing(sorted_names(verdict.unbeaten), most=_MOST_NAMED)
-    if verdict.n_participants == 1:
-        doubt = f", but hardly better than {rivals}" if rivals else ""
-        whom = "the pooled responses" if verdict.is_pooled else "this one participant"
-        if verdict.is_of_means:
-            whom = "the means"
-        return f"{start} {whom} best{doubt}."
     doubt = f", but its lead over {rivals} is not reliable across participants" if rivals else ""
-    if verdict.is_shared:
-        return f"{start} the pooled responses best{doubt}."
+    if rivals and verdict.n_participants == 1:
+        doubt = f", but hardly better than {rivals}"
+    if verdict.shared and (verdict.is_pooled or verdict.n_participants > 1):
+        return f"{start} {SHARING[verdict.shared].data} best{doubt}."
+    if verdict.n_participants == 1:
+        return f"{start} this one participant best{doubt}."
     return f"{start} best in total{doubt}." if rivals else f"{start} best."
 
 
@@ -240,7 +263,7 @@ def _grounds(
     """Each names its model, since any other may have been left out."""
     leader, verb = verdict.leader, VERBS[verdict.source]
     is_one_answer = verdict.beats_chance and not verdict.by_block
-    is_counted = verdict.n_participants > 1 and not verdict.is_shared
+    is_counted = verdict.n_participants > 1 and not verdict.shared
     if verdict.rests_on_selection:
         yield _shares(verdict)
     elif is_one_answer and verdict.has_rivals:
@@ -288,12 +311,8 @@ def _shares(verdict: Verdict) -> str:
 
 
 def _limits(results: Results, verdict: Verdict) -> Iterator[str]:
-    if verdict.is_of_means:
-        yield "Means say nothing of how people differ."
-    elif verdict.is_pooled:
-        yield "The counts are taken as pooled, so this says nothing of how people differ."
-    elif verdict.is_shared and verdict.has_rivals:
-        yield _OF_SHARING
+    if verdict.is_pooled or (verdict.shared and verdict.has_rivals):
+        yield SHARING[verdict.shared].limit
     yield from left_out(results, verdict)
     if results.manifest.plan.exclude:
         yield effect_of_exclusions(results, verdict)[0]

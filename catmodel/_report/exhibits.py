@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -80,6 +80,12 @@ class Chart:
     figure: Figure
     table: pd.DataFrame
 
+    def numbered(self, number: int, n_pages: int) -> "Chart":
+        if n_pages == 1:
+            return self
+        title = f"{self.title} ({number} of {n_pages})"
+        return replace(self, name=f"{self.name}-{number}", title=title)
+
 
 Exhibits = Iterator[Chart | Table]
 
@@ -122,14 +128,11 @@ class Page:
         return figure, [(panel, *drawn) for panel, drawn in zip(axes, self.panels, strict=True)]
 
     def chart(self, name: str, title: str, caption: str, figure: Figure) -> Chart:
-        if self.n_pages == 1:
-            return Chart(name, title, caption, figure, self.table)
         if self.number > 1:
             caption = "Continued."
         if self.n_undrawn:
             caption += f" {self.n_undrawn:,} more panels are not drawn; the table has them."
-        title = f"{title} ({self.number} of {self.n_pages})"
-        return Chart(f"{name}-{self.number}", title, caption, figure, self.table)
+        return Chart(name, title, caption, figure, self.table).numbered(self.number, self.n_pages)
 
 
 def pages(

@@ -1,14 +1,14 @@
 """In plain words: completeness, effects, forms, held-out prediction, and grounds for caution."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from catmodel._compare.choices import kept_rows
 from catmodel._compare.completeness import Completeness
-from catmodel._compare.verdict import TWINS
+from catmodel._compare.verdict import BY_BIC, BY_PREDICTION, TWINS
 from catmodel._data.checks import is_settled_by_exclusions
 from catmodel._data.columns import RUN
 from catmodel._estimate.group_tables import (
@@ -18,7 +18,15 @@ from catmodel._estimate.group_tables import (
     RATIO,
     unconverged_models,
 )
-from catmodel._estimate.held_out import FOLDS, FORWARD, NEW_CONDITION, NEW_PARTICIPANTS, TEST_TRIALS
+from catmodel._estimate.held_out import (
+    FOLDS,
+    FORWARD,
+    N_FOLDS,
+    NEW_CONDITION,
+    NEW_PARTICIPANTS,
+    TEST_TRIALS,
+)
+from catmodel._estimate.leaving_out import MOST_FOLDS
 from catmodel._estimate.problem import OK
 from catmodel._estimate.selection import BEYOND_LUCK
 from catmodel._results.plan import BIC, PREDICTIVE
@@ -31,21 +39,54 @@ _STRONG_TRADE_OFF = 0.7
 ENOUGH_POWER = 0.8
 _MOST_SENTENCES = 8
 _MOSTLY = 0.9
-EVIDENCE_NAMES = {PREDICTIVE: "predictive evidence", BIC: "BIC"}
+EVIDENCE_NAMES = {PREDICTIVE: BY_PREDICTION, BIC: BY_BIC}
 _YARDSTICK = "the yardstick, a black box trained on the other participants"
 _FORMS = {"p = 1": "exponential similarity (p = 1)", "p = 2": "Gaussian similarity (p = 2)"}
-_SCHEMES = {
-    FOLDS: "On trials left out of the fit",
-    FORWARD: "Predicting later trials from earlier ones",
-    TEST_TRIALS: "Predicting the test trials from the training trials",
-    NEW_PARTICIPANTS: "Predicting participants who were left out of the fit",
-    NEW_CONDITION: "Predicting each condition from the others",
-}
 # By the option `by`: what is simulated and judged as one, where that is not a participant.
 _UNITS = {
     "all": ("study", "studies"),
     "condition": ("condition", "conditions"),
     "block": ("block", "blocks"),
+}
+
+
+class _SchemeWords(NamedTuple):
+    # How a finding opens, what its section says, and what Methods says.
+    opening: str
+    explanation: str
+    method: str
+
+
+SCHEMES = {
+    FOLDS: _SchemeWords(
+        "On trials left out of the fit",
+        f"Folds: each run's trials were dealt into {N_FOLDS} sets, and each set was predicted from "
+        "a fit to the others.",
+        f"by {N_FOLDS}-fold cross-validation over whole trials",
+    ),
+    FORWARD: _SchemeWords(
+        "Predicting later trials from earlier ones",
+        f"Forward: the second half of each run was predicted in {N_FOLDS} steps, each from a fit "
+        "to all trials before it.",
+        f"by predicting the second half of each run forward, in {N_FOLDS} steps",
+    ),
+    TEST_TRIALS: _SchemeWords(
+        "Predicting the test trials from the training trials",
+        "Test trials: those without feedback were predicted from a fit to those with it.",
+        "by fitting trials with feedback and predicting those without",
+    ),
+    NEW_PARTICIPANTS: _SchemeWords(
+        "Predicting participants who were left out of the fit",
+        f"New participants: people were dealt into up to {MOST_FOLDS} groups, and each group's "
+        "choices were predicted from a fit to the other people.",
+        f"by leaving out participants, in up to {MOST_FOLDS} groups",
+    ),
+    NEW_CONDITION: _SchemeWords(
+        "Predicting each condition from the others",
+        "New condition: each condition's choices were predicted from a fit to the other "
+        "conditions.",
+        "by leaving out each condition",
+    ),
 }
 
 
@@ -234,11 +275,11 @@ def held_out_findings(ranking: pd.DataFrame) -> Iterator[str]:
     if ranking.empty:
         return
     for scheme, rows in ranking.groupby("scheme", sort=False):
-        best, rivals = rows.iloc[0], rows.iloc[1:]
+        best, rivals, opening = rows.iloc[0], rows.iloc[1:], SCHEMES[str(scheme)].opening
         if best["log_likelihood"] <= best["chance_log_likelihood"]:
-            yield f"{_SCHEMES[str(scheme)]}, no model does better than guessing."
+            yield f"{opening}, no model does better than guessing."
             continue
-        text = f"{_SCHEMES[str(scheme)]}, {best['model']} "
+        text = f"{opening}, {best['model']} "
         if rivals.empty and np.isnan(best["chance_log_likelihood"]):
             yield f"{text}has a log-likelihood of {best['log_likelihood']:,.1f}."
             continue

@@ -33,20 +33,12 @@ from catmodel._estimate import posterior as sampler
 from catmodel._estimate import yardstick
 from catmodel._estimate.checks import N_SIMULATIONS
 from catmodel._estimate.group_tables import unconverged_models
-from catmodel._estimate.held_out import (
-    FOLDS,
-    FORWARD,
-    N_FOLDS,
-    NEW_CONDITION,
-    NEW_PARTICIPANTS,
-    TEST_TRIALS,
-)
-from catmodel._estimate.leaving_out import MOST_FOLDS
 from catmodel._estimate.means import published
 from catmodel._estimate.population import PRIOR_WEIGHT_PER_FIT
 from catmodel._estimate.problem import OK
 from catmodel._estimate.selection import BEYOND_LUCK
 from catmodel._report.citing import CATMODELS_OWN, Citations
+from catmodel._report.findings import SCHEMES
 from catmodel._results.manifest import Manifest, ModelRecord, StudyManifest
 from catmodel._results.plan import BIC, BY_BLOCK, EACH_BLOCK, PARTICIPANT, SHARED_BY
 from catmodel._results.results import Power, Results, Study
@@ -59,13 +51,6 @@ _SHARING = {
     "all": "with one fit for all the participants",
     "block": "separately for each block of each run, from the responses of that block alone",
     "last-block": "separately for each run, from the responses of its last block alone",
-}
-_HELD_OUT = {
-    FOLDS: f"by {N_FOLDS}-fold cross-validation over whole trials",
-    FORWARD: f"by predicting the second half of each run forward, in {N_FOLDS} steps",
-    TEST_TRIALS: "by fitting trials with feedback and predicting those without",
-    NEW_PARTICIPANTS: f"by leaving out participants, in up to {MOST_FOLDS} groups",
-    NEW_CONDITION: "by leaving out each condition",
 }
 
 
@@ -232,7 +217,7 @@ def _models(manifest: Manifest, cite: Citations, results: Results | None = None)
     yield from map(cite.quoting, model_descriptions(manifest))
     if manifest.has_races:
         yield from _races(manifest, cite, results)
-    set_up_alike: dict[str, list[str]] = {}
+    set_ups = {}
     for label, entry in manifest.entries.items():
         model = manifest.models[label]
         set_up = f"we fitted {_each(model.bounds) or 'nothing'}"
@@ -240,8 +225,8 @@ def _models(manifest: Manifest, cite: Citations, results: Results | None = None)
             set_up += f", with {cite.quoting(settings_text(entry.set))}"
         if model.priors:
             set_up += f". The priors were {_each(model.priors, most=100)}"
-        set_up_alike.setdefault(set_up, []).append(label)
-    for set_up, labels in set_up_alike.items():
+        set_ups[label] = set_up
+    for set_up, labels in grouped(set_ups, set_ups.get).items():
         yield f"For {listing(labels)}, {set_up}."
 
 
@@ -383,7 +368,7 @@ def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator
             "The difference was tested with a paired t test over participants, and called reliable "
             "at p < .05."
         )
-    if n_tests and verdict.is_shared:
+    if n_tests and verdict.shared:
         yield "Since participants shared parameters, p values are approximate."
     if selection := next((scope for scope in scopes if scope.has_selection), None):
         works = f"{cite('Stephan et al., 2009')}; {cite('Rigoux et al., 2014')}"
@@ -462,7 +447,7 @@ def _priors(by_label: Mapping[str, Mapping[str, str]]) -> Iterator[str]:
 def _inference(results: Results, cite: Citations) -> Iterator[str]:
     manifest, plan = results.manifest, results.manifest.plan
     if len(results.held_out):
-        used = listing(_HELD_OUT[scheme] for scheme in results.held_out["scheme"].unique())
+        used = listing(SCHEMES[scheme].method for scheme in results.held_out["scheme"].unique())
         yield f"Held-out log-likelihoods were found {used}."
         if plan.by == EACH_BLOCK and plan.cross_validate:
             yield "Trials were held out within each block."

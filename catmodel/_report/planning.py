@@ -44,7 +44,7 @@ from catmodel._results.folder import load_results
 from catmodel._results.plan import Plan
 from catmodel._results.results import Power, Recovery, Results, fingerprint
 from catmodel._statistics import ALPHA, wilson_interval
-from catmodel._words import count, listing
+from catmodel._words import count, grouped, listing
 
 _DEFAULT_LEARNERS = 100
 # Of rank correlations between true values and estimates.
@@ -262,9 +262,8 @@ def _failures(pool: Pool) -> Iterator[str]:
 
 
 def _assumptions(pool: Pool, *, fitted: bool) -> str:
-    alike: dict[str, list[str]] = {}
-    for truth in pool.truths:
-        alike.setdefault(str(truth), []).append(truth.variant.label)
+    values = {truth.variant.label: str(truth) for truth in pool.truths}
+    alike = grouped(values, values.get)
     stated = "; ".join(f"for {listing(labels)}, {text}" for text, labels in alike.items() if text)
     if fitted:
         exceptions = f", except: {stated}" if stated else ""

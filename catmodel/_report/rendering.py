@@ -41,7 +41,7 @@ def render_report(results: Results, studies: Sequence[Study], folder: Path) -> N
         report.cite,
         heading="Model comparison",
         inputs=listing((source["name"] for source in results.manifest.inputs), most=3),
-        all_simulated=(results.trials.frame["simulated"] != "").all(),
+        all_simulated=report.is_all_simulated,
         conclusion=report.comparison.conclusion,
         data_warnings=report.comparison.warnings,
         warnings=cautions(report.jointly_named, at_chance, equal_weights),

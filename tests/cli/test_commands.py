@@ -17,8 +17,8 @@ from tests.reports import undrawn
 pytestmark = pytest.mark.usefixtures("in_tmp")
 
 
-def succeed(line, run=command_in_process):
-    done = run(*line.split())
+def succeed(line):
+    done = command_in_process(*line.split())
     assert done.returncode == 0, done.stderr
     return done
 
@@ -50,7 +50,7 @@ def test_simulate_predict_fit_and_report_call_their_python_functions(in_tmp, stu
 
 def test_what_was_inferred_is_printed_and_recorded(in_tmp):
     write("t.csv", SMALL)
-    done = succeed("fit t.csv --no-report --jobs 1", command)
+    done = succeed("fit t.csv --no-report --jobs 1")
     notes = json.loads((in_tmp / "results/manifest.json").read_text())["notes"]
     assert len(notes) == 2
     assert all(note in done.stderr for note in notes)
@@ -91,6 +91,7 @@ def test_existing_results_are_refused_before_any_fitting(results):
 def test_a_fit_stopped_while_saving_leaves_no_half_folder(in_tmp, study, stop):
     catmodel.write_trials(study, "s.csv")
     arguments = [sys.executable, "-m", "catmodel", "fit", "s.csv", "--models=gcm-nw", "--jobs=1"]
+    arguments += ["--evidence=bic"]  # which gets there sooner
     with subprocess.Popen(arguments, stderr=subprocess.PIPE) as process:
         # Unlike Path.glob, this passes over a folder that vanishes while it looks.
         while process.poll() is None and not glob(".catmodel-*/*/results/manifest.json"):  # noqa: PTH207
@@ -105,8 +106,20 @@ def test_a_fit_stopped_while_saving_leaves_no_half_folder(in_tmp, study, stop):
     assert not list(in_tmp.glob(".catmodel-*"))
 
 
+def loaded_by(*arguments):
+    done = command(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.returncode == 0, done.stderr
+    return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
 def test_help_loads_nothing_heavy():
-    done = command("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    loaded = loaded_by("--help")
     assert "typer" in loaded
     assert not loaded & {"numba", "numpy", "pandas", "matplotlib", "psychopy"}
+
+
+def test_a_report_loads_no_library_that_it_does_not_use():
+    catmodel.save_results(catmodel.fit(write("t.csv", SMALL), "guess"), "results", report=False)
+    loaded = loaded_by("report", "results")
+    assert "matplotlib" in loaded
+    assert not loaded & {"formulaic", "scipy.optimize", "scipy.stats", "sklearn"}

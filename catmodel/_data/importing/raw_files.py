@@ -33,7 +33,7 @@ from catmodel._io.table_files import (
     open_table,
     refuse_too_many_lines,
 )
-from catmodel._words import listing
+from catmodel._words import grouped, listing
 
 Files = str | PathLike[str] | Sequence[str | PathLike[str]]
 _ARCHIVE_SUFFIXES = (".jrzip", ".zip")
@@ -205,10 +205,8 @@ class Export:
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for at, name in enumerate(self.cells.text.columns.tolist()):
-            positions.setdefault(spelling_key(name), []).append(at)
-        return positions
+        header = self.cells.text.columns.tolist()
+        return grouped(range(len(header)), lambda at: spelling_key(header[at]))
 
     def find(self, name: str) -> "pd.Series[str] | None":
         """Find it by its exact name or, failing that, in any case and spacing."""

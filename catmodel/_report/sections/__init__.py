@@ -70,9 +70,12 @@ class Report:
         return ChoiceSummary(self.results, self.fitted)
 
     @cached_property
+    def is_all_simulated(self) -> bool:
+        return bool((self.results.trials.frame["simulated"] != "").all())
+
+    @property
     def who(self) -> str:
-        is_simulated = (self.results.trials.frame["simulated"] != "").all()
-        return "simulated learners" if is_simulated else "people"
+        return "simulated learners" if self.is_all_simulated else "people"
 
     @cached_property
     def colours(self) -> dict[str, str]:

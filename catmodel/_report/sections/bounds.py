@@ -145,11 +145,7 @@ def _bound_charts(results: Results, best: pd.DataFrame) -> Iterator[Chart]:
         if number == groups.ngroups and len(shown) < len(best):
             caption += f" {len(best) - len(shown):,} more panels are not drawn."
         title = ", ".join(filter(None, ["Bounds and responses", rows["condition"].iloc[0]]))
-        if groups.ngroups == 1:
-            yield Chart("bounds", title, caption, figure, table)
-        else:
-            title += f" ({number} of {groups.ngroups})"
-            yield Chart(f"bounds-{number}", title, caption, figure, table)
+        yield Chart("bounds", title, caption, figure, table).numbered(number, groups.ngroups)
 
 
 def _laid_out(best: pd.DataFrame, *, by_block: bool) -> pd.DataFrame:

@@ -13,20 +13,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from catmodel._arrays import Floats
 from catmodel._compare.summary import Regression
-from catmodel._compare.verdict import BY_BIC, BY_HELD_OUT, BY_PREDICTION, TWINS, Verdict
+from catmodel._compare.verdict import BY_BIC, BY_HELD_OUT, BY_PREDICTION, MEANS, TWINS, Verdict
 from catmodel._data.rows import named_conditions
-from catmodel._estimate.held_out import (
-    FOLDS,
-    FORWARD,
-    N_FOLDS,
-    NEW_CONDITION,
-    NEW_PARTICIPANTS,
-    TEST_TRIALS,
-)
-from catmodel._estimate.leaving_out import MOST_FOLDS
 from catmodel._estimate.selection import DECISIVE, FEWEST_FOR_HEADLINE
 from catmodel._report import style
 from catmodel._report.conclusion import (
+    SHARING,
     VERBS,
     Comparison,
     effect_of_exclusions,
@@ -48,7 +40,7 @@ from catmodel._report.exhibits import (
     pages,
     texts,
 )
-from catmodel._report.findings import form_findings, held_out_findings
+from catmodel._report.findings import SCHEMES, form_findings, held_out_findings
 from catmodel._report.sections import Report, section
 from catmodel._results.plan import PARTICIPANT
 from catmodel._words import count, listing, p_value, sorted_names
@@ -63,17 +55,6 @@ _WHAT_EVIDENCE_IS = {
     "predict better means to have more of it.",
     BY_BIC: "The evidence here is BIC, which is the misfit at the best parameter values plus a "
     "charge for each parameter. Lower is better, and to fit better means to have a lower BIC.",
-}
-_SCHEMES = {
-    FOLDS: f"Folds: each run's trials were dealt into {N_FOLDS} sets, and each set was predicted "
-    "from a fit to the others.",
-    FORWARD: f"Forward: the second half of each run was predicted in {N_FOLDS} steps, each from a "
-    "fit to all trials before it.",
-    TEST_TRIALS: "Test trials: those without feedback were predicted from a fit to those with it.",
-    NEW_PARTICIPANTS: f"New participants: people were dealt into up to {MOST_FOLDS} groups, and "
-    "each group's choices were predicted from a fit to the other people.",
-    NEW_CONDITION: "New condition: each condition's choices were predicted from a fit to the other "
-    "conditions.",
 }
 
 
@@ -94,7 +75,7 @@ def _evidence_chart(report: Report) -> Chart:
     verdict, completeness = report.verdict, report.completeness
     table, marks = verdict.gains, {"guessing": 0.0}
     what = "−BIC/2" if verdict.source == BY_BIC else "Log evidence"
-    unit = "mean" if verdict.is_of_means else "response"
+    unit = "mean" if verdict.shared == MEANS else "response"
     column, axis = "gain", f"{what} per {unit}, above guessing"
     caption = f"Further right {VERBS[verdict.source]} better, over all the {unit}s together."
     if completeness:
@@ -259,13 +240,10 @@ def _notes_on_comparing(report: Report) -> Iterator[str]:
         )
     if verdict.by_block:
         yield "Each block is judged on its own, with no correction for the number of blocks."
-    if verdict.is_shared:
-        why = "The counts are pooled" if verdict.is_pooled else "Participants share parameters here"
-        if verdict.is_of_means:
-            why = "The means are over people"
+    if verdict.shared:
         yield (
-            f"{why}. If people differ, even the model that all of them follow can lose on their "
-            "pooled responses."
+            f"{SHARING[verdict.shared].fact}. If people differ, even the model that all of them "
+            "follow can lose on their pooled responses."
         )
     if verdict.source != BY_BIC:
         return
@@ -356,7 +334,7 @@ def held_out_prediction(report: Report) -> Iterator[Section]:
         "A flexible model can fit noise. Here each model still lived through every trial, but was "
         "scored only on responses that it was not fitted to, so extra parameters earn nothing "
         "unless they help to predict.",
-        " ".join(_SCHEMES[scheme] for scheme in ranking["scheme"].unique()),
+        " ".join(SCHEMES[scheme].explanation for scheme in ranking["scheme"].unique()),
     ]
     responsive = manifest.learn_from_responses
     if responsive and manifest.plan.cross_validate:
@@ -388,7 +366,7 @@ def held_out_prediction(report: Report) -> Iterator[Section]:
 @section(140)
 def participants(report: Report) -> Iterator[Section]:
     verdict = report.verdict
-    if verdict.has_rivals and not (verdict.is_shared or verdict.by_block):
+    if verdict.has_rivals and not (verdict.shared or verdict.by_block):
         yield Section("Participants", _difference_charts(verdict))
 
 

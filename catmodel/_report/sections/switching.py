@@ -52,7 +52,8 @@ def _course_charts(courses: pd.DataFrame, colours: dict[str, str], suffix: str) 
     strip = courses.groupby([*RUN, "question"], sort=False).ngroup()
     n_strips, n_shown = strip.max() + 1, _STRIPS_PER_FIGURE * _MOST_FIGURES
     by_page = courses[strip < n_shown].groupby(strip // _STRIPS_PER_FIGURE)
-    named_by = [key for key in ("problem", "question") if _varies_within_a_person(courses, key)]
+    people = courses.groupby("participant")
+    named_by = [key for key in ("problem", "question") if people[key].nunique().max() > 1]
     legend = [(Patch(color=colour), member) for member, colour in colours.items()]
     for number, (_, page) in enumerate(by_page, start=1):
         conditions = page.groupby("condition", sort=False)
@@ -70,14 +71,8 @@ def _course_charts(courses: pd.DataFrame, colours: dict[str, str], suffix: str) 
         )
         if number == by_page.ngroups and n_strips > n_shown:
             caption += f" {n_strips - n_shown:,} more are not drawn; courses.csv has them."
-        name, title = f"courses{suffix}", "Each person's course"
-        if by_page.ngroups > 1:
-            name, title = f"{name}-{number}", f"{title} ({number} of {by_page.ngroups})"
-        yield Chart(name, title, caption, figure, page)
-
-
-def _varies_within_a_person(courses: pd.DataFrame, key: str) -> bool:
-    return bool(courses.groupby("participant")[key].nunique().max() > 1)
+        chart = Chart(f"courses{suffix}", "Each person's course", caption, figure, page)
+        yield chart.numbered(number, by_page.ngroups)
 
 
 def _draw_strips(panel: Axes, rows: pd.DataFrame, colours: list[str], named_by: list[str]) -> None:

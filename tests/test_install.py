@@ -56,7 +56,8 @@ def test_no_extra_needs_a_compiler(platform):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    run(*UV, "build", "-q", "--system-certs", "--wheel", "--out-dir", folder, cwd=ROOT)
+    build = [sys.executable, "-m", "build", "--wheel", "--installer", "uv", "--outdir", folder]
+    run(*build, cwd=ROOT, env=ENVIRONMENT | {"UV_SYSTEM_CERTS": "1"})
     return next(folder.glob("*.whl"))
 
 

@@ -32,7 +32,9 @@ BY_BIC = "BIC"
 BY_HELD_OUT = "held-out log-likelihood"
 # What several people can have in common. Then nobody is counted, since someone's score says as much
 # about how typical they are as about their model.
-PARAMETERS, COUNTS, MEANS = "parameters", "counts", "means"
+PARAMETERS = "parameters"
+COUNTS = "counts"
+MEANS = "means"
 # They are the same model where a run asks one question with two options.
 TWINS = "gcm-sw", "gcm-mw"
 _SCHEMES = FOLDS, FORWARD, TEST_TRIALS, NEW_PARTICIPANTS, NEW_CONDITION

@@ -226,7 +226,7 @@ def _models(manifest: Manifest, cite: Citations, results: Results | None = None)
         if model.priors:
             set_up += f". The priors were {_each(model.priors, most=100)}"
         set_ups[label] = set_up
-    for set_up, labels in grouped(set_ups, set_ups.get).items():
+    for set_up, labels in grouped(set_ups, set_ups.__getitem__).items():
         yield f"For {listing(labels)}, {set_up}."
 
 

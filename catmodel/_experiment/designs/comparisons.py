@@ -275,7 +275,7 @@ class ChoicePhase(_SeveralStimuli):
 
     def choice(self, timeline: Timeline, question: str) -> Choice:
         choice = timeline.choice(question)
-        return replace(choice, arranged="under") if question == self.question else choice
+        return choice._replace(arranged="under") if question == self.question else choice
 
     def columns(self) -> list[str]:
         return [*super().columns(), CHOSEN]

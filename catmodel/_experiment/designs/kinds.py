@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -172,10 +171,10 @@ class InferencePhase(TrialPhase):
         levels = display_of(design).level_names(design, timeline.assignment, question)
         names = timeline.shuffled([option.name for option in choice.options])
         options = (
-            replace(option, name=name, label=timeline.translated(levels[name]))
+            option._replace(name=name, label=timeline.translated(levels[name]))
             for option, name in zip(choice.options, names, strict=True)
         )
-        return replace(choice, options=tuple(options), is_shuffled=True)
+        return choice._replace(options=tuple(options), is_shuffled=True)
 
     def key_check(self, design: DesignSpec) -> str:
         return self.press_key

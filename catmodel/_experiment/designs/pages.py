@@ -7,7 +7,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -181,7 +180,7 @@ def turning(step: Step, wording: Wording, *, can_go_back: bool) -> Choice:
 
 def with_turning(step: Step, wording: Wording, *, can_go_back: bool) -> Step:
     buttons = Buttons(turning(step, wording, can_go_back=can_go_back))
-    return replace(step, shows=(*step.shows, buttons))
+    return step._replace(shows=(*step.shows, buttons))
 
 
 def _numbered(names: Sequence[str], labels: Sequence[str]) -> tuple[Option, ...]:

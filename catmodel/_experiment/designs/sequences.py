@@ -17,7 +17,7 @@ from catmodel._data.columns import (
     TOLD_CORRECT,
 )
 from catmodel._data.rows import CLASSIFICATION
-from catmodel._data.session_logs import Answered, Telling, telling_of
+from catmodel._data.session_logs import Answered, Telling, has_stimulus_with_feedback, telling_of
 from catmodel._data.table import QuestionEntry, Sidecar
 from catmodel._experiment.designs.draws import (
     Cue,
@@ -61,6 +61,8 @@ class ScheduledTrial:
     kinds: Mapping[str, str]
     stream: tuple[int, ...]
     telling: Telling
+    # Whether the stimulus is on the screen with any feedback.
+    stimulus_stays: bool
     has_feedback: bool
     # Where the feedback is false, by question, the option that stands in the category's place.
     false_labels: Mapping[str, str]
@@ -307,7 +309,8 @@ def phase_trials(
     generator = np.random.default_rng([*stream, day] if day > 1 else list(stream))
     listed, labelled = phase.listed_trials(design), phase.labelled(design)
     kinds = {name: phase.kind_of_row(design, name) for name in design.questions}
-    teachable, telling = phase.taught(design), telling_in(design, phase)
+    teachable, recorded = phase.taught(design), _as_recorded(design, phase)
+    telling, stimulus_stays = telling_of(recorded), has_stimulus_with_feedback(recorded)
     per_block = times_shown(listed, labelled) if phase.outcomes == "exact" else {}
     decks = {
         (stimulus, name): dealt(exact_outcomes(stimulus.chances[name], n, phase.blocks), generator)
@@ -353,7 +356,7 @@ def phase_trials(
             }
             stimulus = stimulus.with_categories({name: it.answer for name, it in items.items()})
             place = day, block, position + at + 1, at + 1 == len(trials)
-            feedback = telling, at in with_feedback, false_labels
+            feedback = telling, stimulus_stays, at in with_feedback, false_labels
             yield ScheduledTrial(
                 phase,
                 *place,
@@ -405,7 +408,7 @@ def _in_order(
     return interleaved(trials, category, last, generator)
 
 
-def phase_with_sections(design: DesignSpec, phase: Phase) -> dict[str, object]:
+def _as_recorded(design: DesignSpec, phase: Phase) -> dict[str, object]:
     """Give the phase in the form in which a session's record has it."""
     in_phase = design.in_phase(phase)
     sections = ("timing", "text", "display", "sounds", "points")
@@ -415,7 +418,7 @@ def phase_with_sections(design: DesignSpec, phase: Phase) -> dict[str, object]:
 
 
 def telling_in(design: DesignSpec, phase: Phase) -> Telling:
-    return telling_of(phase_with_sections(design, phase))
+    return telling_of(_as_recorded(design, phase))
 
 
 def design_sidecar(conditions: Mapping[str, DesignSpec], *, practice: bool = False) -> Sidecar:

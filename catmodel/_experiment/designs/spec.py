@@ -455,14 +455,14 @@ class DesignSpec(CategoryStructure):
         return closing.replace("That was the last one.", "That is all for today.")
 
     def in_phase(self, phase: Phase) -> Self:
-        """Make a copy with the phase's own timing, keys, wording, layout, sounds and points."""
+        """Give it with the phase's own timing, keys, wording, layout, sounds and points."""
         changes = {name: it for name in SECTIONS if (it := getattr(phase, name)) is not None}
         if phase.responses and phase.responses.keys != self.responses.keys:
             changes["questions"] = {
                 name: spec if spec.has_own_order else spec.model_copy(update={"keys": None})
                 for name, spec in self.questions.items()
             }
-        return self.model_copy(update=changes)
+        return self.model_copy(update=changes) if changes else self
 
     def keys_for(self, question: str) -> list[str]:
         """They go from left to right."""

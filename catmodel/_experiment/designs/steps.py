@@ -1,7 +1,8 @@
 """A step: what is on the screen, for how long, and what it waits for.
 
 Steps are plain data, and cover every response that could be given. Whatever shows, checks or
-times a session reads them, and knows no kind of trial.
+times a session reads them, and knows no kind of trial. They are tuples, which are quick to make and
+to look up, since a server lays out hundreds of trials a second.
 """
 
 import math
@@ -26,8 +27,7 @@ ROW_WIDTH = 1.2
 Responses = Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class When:
+class When(NamedTuple):
     """Holds if any of these responses was given or, with `none`, if none of them was."""
 
     # Each is a question and its response.
@@ -41,8 +41,7 @@ class When:
 ALWAYS = When(none=True)
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(NamedTuple):
     name: str
     label: str
     # PsychoPy's name for its key, and the name that is shown. Empty with the mouse alone.
@@ -50,8 +49,7 @@ class Option:
     key_name: str = ""
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     question: str
     # From left to right, or from the top.
     options: tuple[Option, ...]
@@ -76,8 +74,7 @@ class Seat(NamedTuple):
     option: int | None = None
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     stimulus: Stimulus
     # The attribute that is left out.
     withheld: str = ""
@@ -93,16 +90,14 @@ class Fixation:
     pass
 
 
-@dataclass(frozen=True)
-class Mask:
+class Mask(NamedTuple):
     """Noise over the place where this picture was."""
 
     over: Picture
     seed: int
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(NamedTuple):
     text: str
     # One of the places in layout.py.
     place: str
@@ -114,16 +109,14 @@ class Words:
     is_mirrored: bool = False
 
 
-@dataclass(frozen=True)
-class Buttons:
+class Buttons(NamedTuple):
     choice: Choice
     only: str | None = None
     # The option that is marked, until it is confirmed.
     chosen: str | None = None
 
 
-@dataclass(frozen=True)
-class TextBox:
+class TextBox(NamedTuple):
     typed: str = ""
     n_lines: int = 1
 
@@ -131,8 +124,7 @@ class TextBox:
 Element = Picture | Fixation | Mask | Words | Buttons | TextBox
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     # Names its onset's column, as in onset_feedback.
     name: str
     shows: tuple[Element, ...] = ()

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from catmodel._data.session_logs import has_stimulus_with_feedback
 from catmodel._experiment.designs import Fault, check_known, within
 from catmodel._experiment.designs.assignment import keys_of
 from catmodel._experiment.designs.displays.ready_made import Photo
@@ -15,7 +14,7 @@ from catmodel._experiment.designs.draws import shuffled
 from catmodel._experiment.designs.pages import key_check
 from catmodel._experiment.designs.presentation import Assignment, Duration, fill, in_figures
 from catmodel._experiment.designs.questions import AddedQuestion, names_an_image
-from catmodel._experiment.designs.sequences import ScheduledTrial, phase_trials, phase_with_sections
+from catmodel._experiment.designs.sequences import ScheduledTrial, phase_trials
 from catmodel._experiment.designs.spec import DesignSpec, Phase, display_of
 from catmodel._experiment.designs.steps import (
     ALWAYS,
@@ -69,15 +68,15 @@ class Timeline:
 
     def steps(self) -> list[Step]:
         steps = [
-            replace(step, display=self._display)
+            step._replace(display=self._display)
             for step in self.phase.steps(self)
             if step.seconds > 0
         ]
         last_chances = {step.choice.question: at for at, step in enumerate(steps) if step.choice}
         for at in last_chances.values():
             if self._is_fixed or not steps[at].ends_on_response:
-                steps[at] = replace(
-                    steps[at], ends_on_response=False, has_deadline=True, when=ALWAYS
+                steps[at] = steps[at]._replace(
+                    ends_on_response=False, has_deadline=True, when=ALWAYS
                 )
         return steps
 
@@ -107,7 +106,7 @@ class Timeline:
         """Give each of the trial's stimuli its seat, if there are several."""
         first = self.picture(withheld)
         seated = zip(self.trial.stimulus.in_view, self.phase.seats(), strict=False)
-        return [replace(first, stimulus=it, seat=seat) for it, seat in seated] or [first]
+        return [first._replace(stimulus=it, seat=seat) for it, seat in seated] or [first]
 
     def choice(self, question: str) -> Choice:
         spec, order = self.design.questions[question], self.assignment.option_order[question]
@@ -192,7 +191,7 @@ class Timeline:
             is_withheld = trial.phase.feedback and has_answers
             if is_withheld or self._is_fixed:  # the trial keeps its length
                 delay = self.seconds(self._timing.feedback_delay)
-                yield Step("delay", (), seconds + delay, when=replace(missed, none=True))
+                yield Step("delay", (), seconds + delay, when=missed._replace(none=True))
                 if self._is_fixed:
                     yield Step("delay", (), delay, when=missed)
             if self.design.responses.deadline:
@@ -200,8 +199,7 @@ class Timeline:
                 yield Step("feedback", (notice,), seconds, when=missed, detail=TOO_SLOW)
             return
         yield Step("delay", (), self.seconds(self._timing.feedback_delay))
-        has_stimulus = has_stimulus_with_feedback(phase_with_sections(self.design, trial.phase))
-        shows = self.pictures(withheld) if has_stimulus else []
+        shows = self.pictures(withheld) if trial.stimulus_stays else []
         lines = [
             words
             for at, choice in enumerate(marked)
@@ -251,7 +249,7 @@ class Timeline:
         drawing: Drawing = Writing(text)
         if names_an_image(text):
             drawing = Photo(text, self.design.path_of(text), 1, False, None)
-        return (replace(self.picture(), instead=drawing),) if text else ()
+        return (self.picture()._replace(instead=drawing),) if text else ()
 
     def _points(self, first: Choice, outcome: str, place: str) -> Iterator[Words]:
         trial, by_points = self.trial, dict[float, list[str]]()

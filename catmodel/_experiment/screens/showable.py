@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
@@ -228,7 +227,7 @@ def _at_its_widest(design: DesignSpec, step: Step, stimuli: Sequence[Stimulus]) 
     if sizes := {it: size_of_photo(design.path_of(it.image)) for it in stimuli if it.image}:
         widest += [max(sizes, key=lambda it: sizes[it][0] / sizes[it][1] ** n) for n in (0, 1)]
     for stimulus in widest:
-        yield replace(step, shows=tuple(replace(it, stimulus=stimulus) for it in seated))
+        yield step._replace(shows=tuple(it._replace(stimulus=stimulus) for it in seated))
 
 
 def _check_fit(scenes: Scenes, place: str, step: Step) -> None:

@@ -352,7 +352,7 @@ class Participant:
 
     def buttons(self, step: Step) -> list[Button]:
         assert step.choice
-        return list(buttons_of(step.choice, step))
+        return list(buttons_of(step.choice))
 
     def choose_in(self, step: Step, option: str, *, by_mouse: bool = False) -> None:
         [button] = [each for each in self.buttons(step) if each.option.name == option]

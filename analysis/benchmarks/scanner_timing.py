@@ -48,7 +48,7 @@ def one_run(desk: Desk, folder: Path, n_trials: int) -> None:
     scanner, step = person.design.scanner, person.asking("weather")
     assert scanner and step.choice
     # A pixel of a response button's edge, which only the stimulus's screen has.
-    across = round(desk.width / 2 + buttons_of(step.choice, step)[0].x * desk.height)
+    across = round(desk.width / 2 + buttons_of(step.choice)[0].x * desk.height)
     question = np.asarray(person.scenes.as_image(person.scenes.of(step)))
     edge = np.flatnonzero(question[:, across, 0] < 100)[-1]
     plan, seconds = planned_onsets(person, n_trials)

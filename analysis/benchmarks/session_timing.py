@@ -27,7 +27,7 @@ def errors_in_seconds(desk: Desk, folder: Path, device: str) -> np.ndarray:
     # A pixel of a response button's edge, which only the question's screen has.
     step = person.asking("category")
     assert step.choice
-    across = round(desk.width / 2 + buttons_of(step.choice, step)[0].x * desk.height)
+    across = round(desk.width / 2 + buttons_of(step.choice)[0].x * desk.height)
     question = np.asarray(person.scenes.as_image(person.scenes.of(step)))
     column, edge = desk.screen[:, across, 0], np.flatnonzero(question[:, across, 0] < 100)[-1]
     for _ in range(N_RESPONSES):

@@ -13,7 +13,7 @@ from typing import Self
 # Each is forked from one process that has done the imports, which would take seconds.
 _PROCESSES = multiprocessing.get_context("forkserver")
 _IMPORTS = """catmodel._cli.app catmodel._experiment.browser.server uvicorn.protocols.http.auto
-uvicorn.lifespan.on anyio._backends._asyncio pytest""".split()
+uvicorn.lifespan.on pytest""".split()
 _PROCESSES.set_forkserver_preload([__name__, *_IMPORTS])
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import os
 import re
 import secrets
@@ -10,6 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -30,8 +32,8 @@ from catmodel._experiment.sessions.record import (
     time_stamp,
 )
 from catmodel._experiment.sessions.store import TrialLog
-from catmodel._io.documents import check_version, json_bytes, read_json
-from catmodel._io.files import remedy
+from catmodel._io.documents import check_version, json_bytes
+from catmodel._io.files import read_bytes, remedy
 from catmodel._io.saving import make_private, replace_durably
 
 FORMAT_VERSION = 1
@@ -102,7 +104,10 @@ def store_hash(data: Path, participant: str, token_hash: str) -> None:
 
 
 def _read_secret(path: Path, key: str) -> str:
-    content = read_json(path)
+    """One is read on every trial, so no time goes on guessing an encoding that is known."""
+    content = {}
+    with suppress(TypeError, json.JSONDecodeError, UnicodeError):
+        content = json.loads(read_bytes(path)) | content
     check_version(content, FORMAT_VERSION, path)
     if not content.get(key):
         raise InputError(f"{path} is damaged. Delete it, and give out a new link.")
@@ -110,7 +115,7 @@ def _read_secret(path: Path, key: str) -> str:
 
 
 def _token_path(data: Path, participant: str) -> Path:
-    return private_folder(data) / "tokens" / f"{id_key(participant)}.json"
+    return data.joinpath(PRIVATE_FOLDER, "tokens", f"{id_key(participant)}.json")
 
 
 @dataclass(frozen=True)
@@ -215,9 +220,13 @@ class Enrollee:
     visit: Visit | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    @property
+    @cached_property
     def key(self) -> str:
         return id_key(self.participant)
+
+    @property
+    def sidecar(self) -> str:
+        return table_name(self.participant, self.day).removesuffix("csv") + "json"
 
     def note(self, record: Record) -> None:
         self.day = max(self.day, record.day)
@@ -232,7 +241,7 @@ class Enrolment:
         self.lock, self.platform_ids = threading.RLock(), PlatformIds(data)
         self._data, self._abandoned_after = data, abandoned_after
         self.people: dict[str, Enrollee] = {}
-        # By name, the files in the folder, each with the key of its stem.
+        # By name, the files in the folder. A table or sidecar has the key of its stem.
         self._files: dict[str, str] = {}
         given = [*self.platform_ids.participants.values(), *rejected_in(data)]
         self._last_given = max(map(_number_in_given_id, given), default=0)
@@ -241,13 +250,16 @@ class Enrolment:
     def refresh(self) -> None:
         """Take in files that someone else has added or removed, such as a pilot's."""
         names = set(os.listdir(self._data))  # noqa: PTH208 (thousands of Paths are slow)
-        self._files = {name: key for name, key in self._files.items() if name in names}
-        for person in [each for each in self.people.values() if each.day]:
-            sidecar = table_name(person.participant, person.day).removesuffix("csv") + "json"
-            if sidecar not in names and not (self._data / sidecar).exists():
-                self._forget_stored(person)
+        for name in self._files.keys() - names:
+            del self._files[name]
+        stored = {each.sidecar: each for each in self.people.values() if each.day}
+        for name in stored.keys() - names:
+            if not (self._data / name).exists():
+                self._forget_stored(stored[name])
         for name in names - self._files.keys():
-            if name.lower().endswith((".csv", ".json")) and not name.startswith("."):
+            is_data = name.lower().endswith((".csv", ".json")) and not name.startswith(".")
+            self._files[name] = id_key(name.rpartition(".")[0]) if is_data else ""
+            if is_data and name.endswith(".json") and name not in stored:
                 self._take_in(self._data / name)
 
     def table_of(self, person: Enrollee) -> Path:
@@ -347,10 +359,9 @@ class Enrolment:
         ]
 
     def _take_in(self, path: Path) -> None:
-        self._files[path.name] = id_key(path.stem)
         table = path.with_suffix(".csv")
         with suppress(InputError, OSError):  # someone else's file keeps only its name taken
-            record = read_record(table) if path.suffix == ".json" else None
+            record = read_record(table)
             if record and table.name == table_name(record.participant, record.day):
                 changed = max(each.stat().st_mtime for each in (path, table) if each.exists())
                 new = Enrollee(record.participant, record.assignment.slot, changed)

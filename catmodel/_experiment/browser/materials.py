@@ -7,7 +7,7 @@ names of stimuli, categories, phases and conditions stay here.
 import hashlib
 import io
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
@@ -52,12 +52,11 @@ from catmodel._experiment.designs.steps import (
     sound_for,
 )
 from catmodel._experiment.screens.layout import (
-    CAPTION_GAP,
     SQUARES_HIGH,
     STIMULUS_Y,
-    Button,
     Place,
     buttons_of,
+    key_cap,
     place_of,
 )
 from catmodel._experiment.screens.showable import check_screens
@@ -68,6 +67,8 @@ from catmodel._io.files import read_bytes
 from catmodel._words import listing
 
 _LARGEST_IMAGE, _IMAGES_IN_MEMORY, _JPEG_QUALITY = (1500, 1200), 1024, 95
+# The same words and buttons go to everyone, trial after trial.
+_PARTS_IN_MEMORY = 1024
 _RIGHT_TO_LEFT = "ar ckb dv fa he iw ps sd ug ur yi".split()
 _LAB_ALONE = ("confirm_end", "cannot_save", "confirm_choice", "confirm_text", "key_names")
 # Width and height in a browser's pixels: where keys or degrees are needed, and otherwise.
@@ -94,11 +95,9 @@ class Media:
         drawing = display_of(design).drawing_of(design, assignment, picture)
         return drawing.for_browser(viewing_of(design.monitor).gamma, partial(self.image, design))
 
-    def sound(self, design: DesignSpec, sound: Sound | None) -> Json | str | None:
+    def sound(self, design: DesignSpec, sound: Sound) -> Json | str:
         """Give a file's address. The player makes tones itself."""
-        if isinstance(sound, Tone):
-            return sound._asdict()
-        return self._recording(design, sound) if sound else None
+        return sound._asdict() if isinstance(sound, Tone) else self._recording(design, sound)
 
     def sounds(self, design: DesignSpec) -> set[str]:
         return {self._recording(design, name) for name in design.sound_files}
@@ -267,105 +266,115 @@ def _unshown(spec: DesignSpec) -> set[str]:
 class _Encoder:
     """It numbers the pictures and questions in the steps of one task."""
 
-    draw: Callable[[Picture], Json]
-    voice: Callable[[Sound | None], Json | str | None]
+    media: Media
+    visit: Visit
     # Whether a click or a tap turns a page, and what then replaces the hint at how to.
     uses_mouse: bool
-    page_hint: str = ""
-    # Whether buttons are tapped in place of their keys.
-    is_touch: bool = False
-    choices: Sequence[Choice] = ()
+    page_hint: str
+    choices: tuple[Choice, ...] = ()
     sounds: Sounds = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self._pictures: dict[Picture, int] = {}
-        self._groups: dict[tuple[str, str], int] = {}
+    _pictures: dict[Picture, int] = field(default_factory=dict)
+    _groups: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def drawings(self) -> list[Json]:
         """Describe the pictures of the steps so far."""
-        return list(map(self.draw, self._pictures))
+        store = self.visit.store
+        return [self.media.drawing(store.design, store.assignment, it) for it in self._pictures]
 
     def step(self, step: Step) -> Json:
         return {
-            "shows": [each for element in step.shows for each in self._element(element, step)],
+            "shows": [self._element(element, step) for element in step.shows],
             "seconds": step.seconds if step.seconds < math.inf else None,
             "choice": step.choice and self._choice(step.choice),
             "ends_on_response": step.ends_on_response,
             "closes_choice": step.closes_choice,
             "uses_mouse": self.uses_mouse,
-            "when": self._when(step.when),
+            "when": _when(step.when, self.choices),
             "group": self._groups.setdefault((step.name, step.row), len(self._groups)),
-            "sound": self.voice(sound_for(self.sounds, step.event)),
-            "heard": self.voice(step.sound),
+            "sound": self._sound_at(step.event),
+            "heard": self._voiced(step.sound),
             "stimulus": step.display and _stimulus_place(step.display),
         }
 
+    def _sound_at(self, event: str) -> Json | str | None:
+        return self._voiced(sound_for(self.sounds, event)) if self.sounds else None
+
+    def _voiced(self, sound: Sound | None) -> Json | str | None:
+        return self.media.sound(self.visit.store.design, sound) if sound else None
+
     def _choice(self, choice: Choice) -> Json:
-        events = (event_name(RESPONSE, option.name) for option in choice.options)
         return {
-            "question": self._question(choice.question),
+            "question": self.choices.index(choice) if self.choices else 0,
             "keys": [option.key for option in choice.options],
-            "sounds": [self.voice(sound_for(self.sounds, event)) for event in events],
-            "by_mouse": choice.by_mouse or self.is_touch,
+            "sounds": [self._sound_at(event_name(RESPONSE, it.name)) for it in choice.options],
+            "by_mouse": choice.by_mouse or self.visit.is_touch,
         }
 
-    def _question(self, name: str) -> int:
-        return next((at for at, each in enumerate(self.choices) if each.question == name), 0)
-
-    def _when(self, when: When) -> Json:
-        def indices(question: str, response: str) -> tuple[int, int]:
-            at = self._question(question)
-            names = [MISSED, *(option.name for option in self.choices[at].options)]
-            return at, names.index(response) - 1
-
-        return {"any": sorted(indices(*pair) for pair in when.responses), "none": when.none}
-
-    def _element(self, element: Element, step: Step) -> Iterator[Json]:
+    def _element(self, element: Element, step: Step) -> Json:
         match element:
-            case Fixation():
-                yield {"kind": "fixation"}
-            case Picture():
-                yield {"kind": "picture", **self._picture(element)}
-            case Mask():
-                yield {"kind": "mask", **self._picture(element.over), "rows": SQUARES_HIGH}
             case Words():
-                yield self._words(element, step)
+                if element.place == "hint" and step.ends_on_response and not step.choice:
+                    element = element._replace(text=self.page_hint or element.text)
+                return _words(element, *place_of(element, step), self.choices)
+            case Picture():
+                return {"kind": "picture", **self._picture(element)}
+            case Mask():
+                return {"kind": "mask", **self._picture(element.over), "rows": SQUARES_HIGH}
             case Buttons():
-                yield self._buttons(element, step)
+                return _buttons(element, self.visit.is_touch)
+        assert isinstance(element, Fixation), "a browser lays out a form by itself"
+        return {"kind": "fixation"}
 
     def _picture(self, picture: Picture) -> Json:
         seat = {"seat": picture.seat._asdict()} if picture.seat else {}
         return {"drawing": self._pictures.setdefault(picture, len(self._pictures)), **seat}
 
-    def _words(self, words: Words, step: Step) -> Json:
-        place, text, gap = place_of(words), words.text, None
-        if words.place == "hint" and step.ends_on_response and not step.choice:
-            text = self.page_hint or text
-        if words.place == "caption" and step.display and step.display.layout == "alone":
-            place = place._replace(y=0)
-            gap = CAPTION_GAP if any(isinstance(each, Picture) for each in step.shows) else None
-        return _placed(text, place) | {
-            "is_hint": words.place == "hint",
-            "below_stimulus": gap,
-            "verdict": words.verdict,
-            "when": self._when(words.when),
-        }
 
-    def _buttons(self, element: Buttons, step: Step) -> Json:
-        choice = element.choice
-        buttons = buttons_of(choice, step)
-        return {
-            "kind": "buttons",
-            "arranged": choice.arranged,
-            "is_mirrored": choice.is_mirrored,
-            "by_mouse": choice.by_mouse or self.is_touch,
-            "anchors": list(map(paragraphs, choice.anchors)),
-            "buttons": [
-                _button(at, button, choice)
-                for at, button in enumerate(buttons)
-                if element.only in (None, button.option.name)
-            ],
-        }
+@lru_cache(maxsize=_PARTS_IN_MEMORY)
+def _when(when: When, choices: tuple[Choice, ...]) -> Json:
+    """A miss is the option -1."""
+    given = [
+        (question, option)
+        for question, choice in enumerate(choices)
+        for option, name in enumerate([MISSED, *(it.name for it in choice.options)], start=-1)
+        if (choice.question, name) in when.responses
+    ]
+    return {"any": given, "none": when.none}
+
+
+@lru_cache(maxsize=_PARTS_IN_MEMORY)
+def _words(words: Words, place: Place, gap: float | None, choices: tuple[Choice, ...]) -> Json:
+    return {
+        "kind": "words",
+        "paragraphs": paragraphs(words.text),
+        "place": place._asdict(),
+        "is_hint": words.place == "hint",
+        "below_stimulus": gap,
+        "verdict": words.verdict,
+        "when": _when(words.when, choices),
+    }
+
+
+@lru_cache(maxsize=_PARTS_IN_MEMORY)
+def _buttons(element: Buttons, is_touch: bool) -> Json:
+    choice = element.choice
+    return {
+        "kind": "buttons",
+        "arranged": choice.arranged,
+        "is_mirrored": choice.is_mirrored,
+        "by_mouse": choice.by_mouse or is_touch,
+        "anchors": list(map(paragraphs, choice.anchors)),
+        "buttons": [
+            {
+                "option": at,
+                "label": paragraphs(button.option.label),
+                "key": key_cap(choice, button.option),
+                "place": Place(button.y, 0.04, button.size, button.x)._asdict(),
+            }
+            for at, button in enumerate(buttons_of(choice))
+            if element.only in (None, button.option.name)
+        ],
+    }
 
 
 def _stimulus_place(display: Placement) -> Json:
@@ -375,21 +384,6 @@ def _stimulus_place(display: Placement) -> Json:
         "in_degrees": display.units == "degrees",
         "is_alone": display.layout == "alone",
     }
-
-
-def _button(index: int, button: Button, choice: Choice) -> Json:
-    option = button.option
-    is_own_key = choice.arranged == "scale" and option.key_name == option.label
-    return {
-        "option": index,
-        "label": paragraphs(option.label),
-        "key": "" if is_own_key else option.key_name,
-        "place": Place(button.y, 0.04, button.size, button.x)._asdict(),
-    }
-
-
-def _placed(text: str, place: Place) -> Json:
-    return {"kind": "words", "paragraphs": paragraphs(text), "place": place._asdict()}
 
 
 class Materials:
@@ -454,7 +448,7 @@ class Materials:
         match subject:
             case ScheduledTrial():
                 timeline, steps = visit.tasks.steps_of(task)
-                encoder.choices = list(timeline.choices.values())
+                encoder.choices = tuple(timeline.choices.values())
                 encoder.sounds = timeline.design.sounds
                 further = {"progress": self._progress(visit, subject)}
                 if pause := Agenda(store).pause_before(subject):
@@ -545,12 +539,8 @@ class Materials:
         return {"step": encoder.step(request), "key": key, "again": encoder.step(again)}
 
     def _encoder(self, visit: Visit, uses_mouse: bool) -> _Encoder:
-        assignment = visit.store.assignment
-        draw = partial(self.media.drawing, visit.store.design, assignment)
-        voice, hint = partial(self.media.sound, visit.store.design), self._online.text.tap
-        if visit.is_touch:
-            return _Encoder(draw, voice, uses_mouse=True, page_hint=hint, is_touch=True)
-        return _Encoder(draw, voice, uses_mouse)
+        page_hint = self._online.text.tap if visit.is_touch else ""
+        return _Encoder(self.media, visit, uses_mouse or visit.is_touch, page_hint)
 
     def _progress(self, visit: Visit, trial: ScheduledTrial) -> float | None:
         if not self._online.progress_bar:

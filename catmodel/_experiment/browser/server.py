@@ -9,15 +9,15 @@ import re
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import uvicorn
-from anyio import CapacityLimiter, to_thread
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
@@ -50,6 +50,9 @@ _WAITING_CONNECTIONS, _SECONDS_TO_STOP = 4096, 5
 # With Python's own 700, the collector keeps going through the trials that people have been sent.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _M = TypeVar("_M", bound=Greeting)
+_D = TypeVar("_D", bound=BaseModel)
+# It calls a function with the arguments that follow it.
+_Threads = Callable[..., Awaitable[Any]]
 _PLAYER = Path(__file__).parent / "player"
 _TYPES = {".js": "text/javascript", ".css": "text/css"}
 _POLICY = "Content-Security-Policy"
@@ -177,6 +180,11 @@ def _listener(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _threads(most: int) -> _Threads:
+    pool = ThreadPoolExecutor(most)
+    return lambda *call: asyncio.get_running_loop().run_in_executor(pool, *call)
+
+
 def _study_app(
     study: OnlineStudy, pilots: Pilots, researcher: ResearcherPage, online: Online
 ) -> Starlette:
@@ -184,7 +192,7 @@ def _study_app(
     # Read once, so that no request ever names a file.
     files = {path.name: path.read_bytes() for path in _PLAYER.iterdir() if path.suffix in _TYPES}
     # Each kind of work has its own threads, so that a crowd's arrival holds up nobody's trials.
-    storing, arriving, converting = CapacityLimiter(16), CapacityLimiter(2), CapacityLimiter(1)
+    storing, arriving, converting, tidying = _threads(16), _threads(4), _threads(1), _threads(1)
 
     async def home(request: Request) -> Response:
         study.limits.files.spend(_address(request))
@@ -200,28 +208,25 @@ def _study_app(
     async def medium(request: Request) -> Response:
         study.limits.files.spend(_address(request))
         make, name = study.materials.media.content, request.path_params["name"]
-        if (content := await to_thread.run_sync(make, name, limiter=converting)) is None:
+        if (content := await converting(make, name)) is None:
             raise RefusedError("unknown")
         return Response(content, headers=_KEPT, media_type="application/octet-stream")
 
     async def read(request: Request, kind: type[_M]) -> tuple[OnlineStudy, _M, str]:
         """Give the study that is meant, the message and its token."""
         study.limits.messages.spend(_address(request))
-        try:
-            message = kind.model_validate_json(await _body(request))
-        except ValidationError:
-            raise RefusedError("invalid") from None
+        message = await _content(request, kind)
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
         return pilots if pilots.are_meant_by(message.link) else study, message, token
 
     def taking(
         kind: type[_M],
         answer: Callable[[OnlineStudy, _M, str, str], Json],
-        threads: CapacityLimiter,
+        threads: _Threads,
     ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             given = *await read(request, kind), _address(request)
-            reply = await to_thread.run_sync(answer, *given, limiter=threads)
+            reply = await threads(answer, *given)
             return Response(to_json(reply), headers=_HEADERS, media_type="application/json")
 
         return endpoint
@@ -229,10 +234,8 @@ def _study_app(
     async def greeting(request: Request) -> Response:
         meant, message, offered = await read(request, Greeting)
         kept = re.findall("[0-9a-f]{64}", request.cookies.get(_COOKIE, ""))[:_TOKENS_IN_COOKIE]
-        token = await to_thread.run_sync(
-            meant.token_among, [offered, *kept], message, limiter=arriving
-        )
-        reply = await to_thread.run_sync(meant.greet, message, token, limiter=arriving)
+        token = await arriving(meant.token_among, [offered, *kept], message)
+        reply = await arriving(meant.greet, message, token)
         response = JSONResponse(reply | {"token": token}, headers=_HEADERS)
         response.set_cookie(
             _COOKIE,
@@ -254,12 +257,12 @@ def _study_app(
         async def keep_tidy() -> None:
             while True:
                 await asyncio.sleep(_SECONDS_BETWEEN_TIDYING)
-                await to_thread.run_sync(tidy)
+                await tidying(tidy)
 
-        tidying = asyncio.create_task(keep_tidy())
+        task = asyncio.create_task(keep_tidy())
         yield
-        tidying.cancel()
-        await to_thread.run_sync(tidy)
+        task.cancel()
+        await tidying(tidy)
 
     routes = [
         Route("/api/results", taking(Upload, OnlineStudy.receive, storing), methods=["POST"]),
@@ -278,7 +281,7 @@ def _study_app(
 
 
 def _secret_route(page: ResearcherPage) -> Route:
-    reading, ordering, nonce = CapacityLimiter(1), CapacityLimiter(1), secrets.token_hex(16)
+    reading, ordering, nonce = _threads(1), _threads(1), secrets.token_hex(16)
     # Its script and style are in the page, so that nothing of it has another address.
     policy = f"{_HEADERS[_POLICY]}; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'"
 
@@ -286,13 +289,10 @@ def _secret_route(page: ResearcherPage) -> Route:
         if not page.is_opened_by(request.path_params["secret"]):
             raise RefusedError("unknown")
         if request.method == "POST":
-            try:
-                order = Order.model_validate_json(await _body(request))
-            except ValidationError:
-                raise RefusedError("invalid") from None
-            outcome = await to_thread.run_sync(page.carry_out, order, limiter=ordering)
+            order = await _content(request, Order)
+            outcome = await ordering(page.carry_out, order)
             return JSONResponse(outcome, headers=_HEADERS)
-        content = await to_thread.run_sync(page.html, nonce, limiter=reading)
+        content = await reading(page.html, nonce)
         return Response(content, headers=_HEADERS | {_POLICY: policy}, media_type="text/html")
 
     return Route("/{secret}", endpoint, methods=["GET", "POST"])
@@ -311,7 +311,7 @@ def _address(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-async def _body(request: Request) -> bytes:
+async def _content(request: Request, kind: type[_D]) -> _D:
     if int(request.headers.get("content-length", 0)) > _BODY_BYTES:
         raise RefusedError("too_large")
     body = b""
@@ -320,9 +320,11 @@ async def _body(request: Request) -> bytes:
             async for chunk in request.stream():
                 if len(body := body + chunk) > _BODY_BYTES:
                     raise RefusedError("too_large")
+        return kind.model_validate_json(body)
     except (TimeoutError, ClientDisconnect):
         raise RefusedError("too_slow") from None
-    return body
+    except ValidationError:
+        raise RefusedError("invalid") from None
 
 
 def _page(study: OnlineStudy, online: Online) -> str:

@@ -5,6 +5,7 @@ Its methods may be called from many threads. Each returns only once what it stor
 
 import ipaddress
 import logging
+import os
 import secrets
 import threading
 import time
@@ -15,7 +16,7 @@ from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 
-from filelock import Timeout
+from filelock import Timeout, lock_descriptor, unlock_descriptor
 
 from catmodel._errors import InputError
 from catmodel._experiment.browser.enrolment import (
@@ -422,9 +423,13 @@ class OnlineStudy:
 
     def _lock_files(self, person: Enrollee, stack: ExitStack) -> None:
         """Lock them as a lab session does, but only for a request, so that few files are open."""
-        lock = self.folder.lock(person.participant)
-        stack.callback(lock.release)  # again, or a release that failed would pause them for good
-        stack.enter_context(lock)
+        path = self.folder.lock_path(person.participant)
+        # A FileLock would take as long as all the rest of storing a trial.
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        stack.callback(os.close, descriptor)
+        if not lock_descriptor(descriptor, blocking=False):
+            raise Timeout(str(path))
+        stack.callback(unlock_descriptor, descriptor)
 
     def _enrol(self, person: Enrollee, arrival: Arrival, stack: ExitStack) -> None:
         """This comes before the session's files, so that a crash leaves none without a token."""

@@ -5,6 +5,7 @@ stored: consent, an answer or a trial. Tasks are numbered by how many such came 
 means the same after a reload or a restart.
 """
 
+import copy
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -149,7 +150,7 @@ class Visit:
     """
 
     def __init__(self, store: SessionStore) -> None:
-        self.store, self.has_declined = store, False
+        self.store, self.has_declined, self._sidecar = store, False, sidecar_path(store.path)
         # The sitting's, as its record has them.
         self._facts: dict[str, Any] = {"screen": {}}
         if store.record.sittings:
@@ -162,7 +163,7 @@ class Visit:
 
     @property
     def is_stored(self) -> bool:
-        return sidecar_path(self.store.path).exists()
+        return self._sidecar.exists()
 
     @property
     def is_complete(self) -> bool:
@@ -253,8 +254,9 @@ class Visit:
 
     def _begin(self, enrol: Callable[[], None], *, consents: bool = False) -> None:
         # A store begins once, and this one is left as it is if the disk refuses.
-        store = SessionStore(self.store.path, self.store.design, self.store.record)
-        is_resumed = bool(store.record.sittings)
+        store, is_resumed = copy.copy(self.store), bool(self.store.record.sittings)
+        if is_resumed:  # it starts from what the files hold
+            store = SessionStore(store.path, store.design, store.record)
         facts, self._facts = self._facts, self._facts if consents else {"screen": {}}
         if consents:
             store.consent()
@@ -273,7 +275,7 @@ class Visit:
 
     def _sidecar_state(self) -> tuple[int, int] | None:
         try:
-            state = sidecar_path(self.store.path).stat()
+            state = self._sidecar.stat()
         except FileNotFoundError:
             return None
         return state.st_mtime_ns, state.st_size

@@ -109,7 +109,9 @@ class Item(WithScale):
         arranged = "scale" if self.scale else "list"
         is_mirrored = bool(self.scale) and is_right_to_left(self.prompt, *self.anchors)
         anchors = tuple(self.anchors)
-        return Choice(self.name, options, True, arranged, anchors, is_mirrored=is_mirrored)
+        return Choice(
+            self.name, options, True, arranged, anchors, is_mirrored=is_mirrored, is_in_form=True
+        )
 
 
 class Form(Document):

@@ -61,6 +61,8 @@ class Choice(NamedTuple):
     is_shuffled: bool = False
     # Whether a scale begins at the right.
     is_mirrored: bool = False
+    # Whether it has the screen to itself, and not the room below a stimulus.
+    is_in_form: bool = False
 
 
 class Seat(NamedTuple):

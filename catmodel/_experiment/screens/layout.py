@@ -34,7 +34,7 @@ _PLACES = {
 }
 STIMULUS_Y = {"standard": 0.15, "alone": 0.0}
 # From the lower edge of a stimulus that is shown alone to the middle of its caption.
-CAPTION_GAP = 0.07
+_CAPTION_GAP = 0.07
 _IN_A_ROW, _MOST_ROWS, _ROW_Y = 5, 5, -0.37
 # A click this far past the end of a slider still counts as that end.
 _SLIDER_WIDTH, _PAST_THE_END = 0.96, 0.06
@@ -45,7 +45,15 @@ _FOOT_X = {BACK: -0.515, ONWARD: 0.515}
 SQUARES_HIGH = 40
 
 
-def place_of(words: Words) -> Place:
+def place_of(words: Words, step: Step) -> tuple[Place, float | None]:
+    """Also give how far below the stimulus they lie, if their height depends on its size."""
+    if words.place == "caption" and step.display and step.display.layout == "alone":
+        has_stimulus = any(isinstance(element, Picture) for element in step.shows)
+        return _PLACES["caption"]._replace(y=0), _CAPTION_GAP if has_stimulus else None
+    return _usual_place(words), None
+
+
+def _usual_place(words: Words) -> Place:
     place = _PLACES[words.place]
     if not words.place.startswith("line"):
         return place
@@ -67,7 +75,7 @@ class Button:
         return abs(x - self.x) <= self.size[0] / 2 and abs(y - self.y) <= self.size[1] / 2
 
 
-def buttons_of(choice: Choice, step: Step) -> list[Button]:
+def buttons_of(choice: Choice) -> list[Button]:
     options, n_options = choice.options, len(choice.options)
     if choice.arranged == "foot":
         return [Button(option, _FOOT_X[option.name], -0.425, (0.19, 0.1)) for option in options]
@@ -78,7 +86,7 @@ def buttons_of(choice: Choice, step: Step) -> list[Button]:
             for at, option in enumerate(options)
         ]
     if choice.arranged in ("scale", "slider"):
-        across, y = min(1.06 / n_options, 0.14), _SCALE_Y if step.display else _FORM_SCALE_Y
+        across, y = min(1.06 / n_options, 0.14), _FORM_SCALE_Y if choice.is_in_form else _SCALE_Y
         width = across - 0.012
         if choice.arranged == "slider":
             width = across = _SLIDER_WIDTH / (n_options - 1)
@@ -107,9 +115,14 @@ def buttons_of(choice: Choice, step: Step) -> list[Button]:
     ]
 
 
+def key_cap(choice: Choice, option: Option) -> str:
+    """A point of a scale whose key is its own number needs none."""
+    return "" if choice.arranged == "scale" and option.key_name == option.label else option.key_name
+
+
 def option_at(choice: Choice, step: Step, x: float, y: float) -> Option | None:
     """Find what a click chooses, by a button or by the stimulus above it."""
-    buttons = buttons_of(choice, step)
+    buttons = buttons_of(choice)
     if choice.arranged == "slider" and abs(x) <= _SLIDER_WIDTH / 2 + _PAST_THE_END:
         x = min((button.x for button in buttons), key=lambda point: abs(point - x))
     if choice.arranged == "under" and step.display:

@@ -22,13 +22,13 @@ from catmodel._experiment.designs.steps import (
     Words,
 )
 from catmodel._experiment.screens.layout import (
-    CAPTION_GAP,
     SQUARES_HIGH,
     STIMULUS_Y,
     Button,
     Place,
     anchor_places,
     buttons_of,
+    key_cap,
     place_of,
 )
 from catmodel._experiment.screens.lettering import Lettering
@@ -107,7 +107,7 @@ class Scenes:
             case Words():
                 yield self._words(element, step)
             case Buttons():
-                yield from self._buttons(element, step)
+                yield from self._buttons(element)
             case TextBox(typed, n_lines):
                 box = self._lettering.text_box(typed, n_lines)
                 yield Layer(box, 0, _TEXT_BOX_TOP - box.height / self.unit / 2)
@@ -121,12 +121,9 @@ class Scenes:
         return drawing.image(size, self._lettering)
 
     def _words(self, words: Words, step: Step) -> Layer:
-        place = place_of(words)
-        has_stimulus = any(isinstance(element, Picture) for element in step.shows)
-        is_alone = step.display is not None and step.display.layout == "alone"
-        if words.place == "caption" and is_alone:
-            below = -self.place_of_stimulus(step)[1] / 2 - CAPTION_GAP
-            place = place._replace(y=below if has_stimulus else 0)
+        place, gap = place_of(words, step)
+        if gap:
+            place = place._replace(y=-self.place_of_stimulus(step)[1] / 2 - gap)
         return self._placed(
             words.text, place, words.verdict and self._verdict_colours[words.verdict]
         )
@@ -137,9 +134,9 @@ class Scenes:
         down = image.height / self.unit / 2 if place.held_by == "top" else 0
         return Layer(image, place.x + across, place.y - down)
 
-    def _buttons(self, element: Buttons, step: Step) -> Iterator[Layer]:
+    def _buttons(self, element: Buttons) -> Iterator[Layer]:
         choice = element.choice
-        buttons = buttons_of(choice, step)
+        buttons = buttons_of(choice)
         if choice.arranged == "slider":
             length = abs(buttons[-1].x - buttons[0].x)
             yield Layer(self._slider(length, max(len(choice.anchors), 2)), 0, buttons[0].y)
@@ -151,10 +148,11 @@ class Scenes:
                 yield self._placed(anchor, place, None)
 
     def _labelled(self, button: Button, element: Buttons) -> Layer:
-        option, arranged = button.option, element.choice.arranged
-        draw = self._list_button if arranged == "list" else self._button
-        key = "" if arranged == "scale" and option.key_name == option.label else option.key_name
-        image = draw(option.label, key, button.size, option.name == element.chosen)
+        option, choice = button.option, element.choice
+        draw = self._list_button if choice.arranged == "list" else self._button
+        image = draw(
+            option.label, key_cap(choice, option), button.size, option.name == element.chosen
+        )
         return Layer(image, button.x, button.y)
 
     def _drawn_cross(self, ink: str) -> Image.Image:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from catmodel._errors import InputError
 from catmodel._experiment.designs.assignment import assign
@@ -165,9 +165,9 @@ class DataFolder:
         changes = record.model_copy(update=self.entries).design_differences(record)
         return [] if changes == [WORDING] else changes
 
-    def lock(self, participant: str) -> BaseFileLock:
-        """The system frees this lock when the process dies, however it dies."""
-        return FileLock(self.path / f".{id_key(participant)}.lock", timeout=0)
+    def lock_path(self, participant: str) -> Path:
+        """The system frees its lock when the process dies, however it dies."""
+        return self.path / f".{id_key(participant)}.lock"
 
     def warnings(self, record: Record) -> Iterator[str]:
         """Say what in the design, or in the rest of the folder, does not go with this session."""
@@ -237,7 +237,7 @@ class DataFolder:
 
     @contextmanager
     def _locked(self, participant: str) -> Iterator[None]:
-        lock = self.lock(participant)
+        lock = FileLock(self.lock_path(participant), timeout=0)
         made = [folder for folder in [self.path, *self.path.parents] if not folder.exists()]
         try:
             self.path.mkdir(parents=True, exist_ok=True)

@@ -284,7 +284,7 @@ def test_hebrew_in_the_lab(in_tmp):
     assert verdict.x < 0 < prompt.x
     rating = next(it for it in sample_steps(spec, assignment, spec.phases[-1]) if it.choice)
     for step in (rating, item_step(spec.forms[0], spec.forms[0].items[3])):
-        lowest, *_, highest = buttons_of(step.choice, step)
+        lowest, *_, highest = buttons_of(step.choice)
         assert highest.x < 0 < lowest.x and scenes.of(step)
 
     def ink_by_column(text):

@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -114,8 +114,9 @@ def _read_secret(path: Path, key: str) -> str:
     return str(content[key])
 
 
+@lru_cache(maxsize=_MOST_AT_ONCE)
 def _token_path(data: Path, participant: str) -> Path:
-    return data.joinpath(PRIVATE_FOLDER, "tokens", f"{id_key(participant)}.json")
+    return private_folder(data) / "tokens" / f"{id_key(participant)}.json"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import Any
 
 from catmodel._errors import InputError
 from catmodel._experiment.browser.enrolment import FURTHER_PARAMETERS, ID_PARAMETERS
-from catmodel._experiment.browser.visit import BrowserTask, TaskPage, Visit
+from catmodel._experiment.browser.visit import BrowserTask, Layout, TaskPage, Visit
 from catmodel._experiment.designs import pages
 from catmodel._experiment.designs.comparisons import ChoicePhase
 from catmodel._experiment.designs.displays.ready_made import SCRIPT, scaled_photo, size_of_photo
@@ -386,6 +386,10 @@ def _stimulus_place(display: Placement) -> Json:
     }
 
 
+def _task(number: int, **parts: object) -> Json:
+    return {"number": number, "pages": [], "steps": [], "drawings": [], **parts}
+
+
 class Materials:
     def __init__(self, design: Design, file_hashes: Mapping[str, Any]) -> None:
         self._design, self._online = design, design.online
@@ -443,44 +447,45 @@ class Materials:
         }
 
     def of_task(self, visit: Visit, task: BrowserTask, their_id: str) -> Json:
-        store, subject = visit.store, task.subject
-        encoder, further = self._encoder(visit, task.uses_mouse), dict[str, Any]()
-        match subject:
-            case ScheduledTrial():
-                timeline, steps = visit.tasks.steps_of(task)
-                encoder.choices = tuple(timeline.choices.values())
-                encoder.sounds = timeline.design.sounds
-                further = {"progress": self._progress(visit, subject)}
-                if pause := Agenda(store).pause_before(subject):
-                    page = self._page(visit, TaskPage(pause.step, task.uses_mouse))
-                    further["pause"] = {"after": pause.n_missed, "page": page}
-            case FormItem(form=form, item=item):
-                steps, further = [], {"item": self._item(form, item, store.design.text)}
-            case Step():
-                steps = [subject]
-            case None:
-                steps, further = [], {"ending": self._ending(visit, their_id)}
         # Someone who taps has no keys to check.
         shown = [page for page in task.pages if isinstance(page.shows, Step) or not visit.is_touch]
-        return {
-            "number": task.number,
-            "pages": [self._page(visit, page) for page in shown],
-            "steps": list(map(encoder.step, steps)),
-            "drawings": encoder.drawings(),
-            **further,
-        }
+        sent = _task(task.number, pages=[self._page(visit, page) for page in shown])
+        match task.subject:
+            case ScheduledTrial() as trial if task.layout:
+                sent |= self._trial(visit, task.layout, task.uses_mouse)
+                sent["progress"] = self._progress(visit, trial)
+                if pause := Agenda(visit.store).pause_before(trial):
+                    page = self._page(visit, TaskPage(pause.step, task.uses_mouse))
+                    sent["pause"] = {"after": pause.n_missed, "page": page}
+            case FormItem(form=form, item=item):
+                sent["item"] = self._item(form, item, visit.store.design.text)
+            case Step() as asking:
+                sent["steps"] = [self._encoder(visit, task.uses_mouse).step(asking)]
+            case None:
+                sent["ending"] = self._ending(visit, their_id)
+        return sent
 
     def after_declining(self, visit: Visit, their_id: str) -> Json:
         consent, url = visit.store.design.consent, self._online.declined_url
         assert consent is not None
         words = self._online.words("declined", consent.declined)
         ending = self._last_screen(visit, [words], url and fill(url, {"id": their_id}))
-        return {"number": 1, "pages": [], "steps": [], "drawings": [], "ending": ending}
+        return _task(1, ending=ending)
 
     def too_early(self, visit: Visit, their_id: str) -> Json:
         ending = self._before_next_day(visit, [self._online.text.too_early], their_id)
-        number = visit.tasks.pending[0].number
-        return {"number": number, "pages": [], "steps": [], "drawings": [], "ending": ending}
+        return _task(visit.tasks.pending[0].number, ending=ending)
+
+    def _trial(self, visit: Visit, layout: Layout, uses_mouse: bool) -> Json:
+        if (pointing := (uses_mouse, visit.is_touch)) not in layout.sent:
+            encoder, timeline = self._encoder(visit, uses_mouse), layout.timeline
+            encoder.choices, encoder.sounds = (
+                tuple(timeline.choices.values()),
+                timeline.design.sounds,
+            )
+            steps = list(map(encoder.step, layout.steps))
+            layout.sent[pointing] = {"steps": steps, "drawings": encoder.drawings()}
+        return layout.sent[pointing]
 
     def _item(self, form: Form, item: Item, wording: Wording) -> Json:
         hints = {key: self._online.words(key, getattr(form, key)) for key in HINTS}

@@ -36,7 +36,7 @@ from catmodel._experiment.browser.enrolment import (
 )
 from catmodel._experiment.browser.materials import Materials
 from catmodel._experiment.browser.messages import Greeting, Opening, RefusedError, Upload
-from catmodel._experiment.browser.visit import Visit, n_stored
+from catmodel._experiment.browser.visit import Layouts, Visit, n_stored
 from catmodel._experiment.designs.drawings import Json
 from catmodel._experiment.designs.spec import Design, DesignSpec
 from catmodel._experiment.sessions.attendance import (
@@ -140,6 +140,7 @@ class OnlineStudy:
         self._is_table_outdated = self.folder.has_forms
         # By their text, when each was last given.
         self._warnings: dict[str, float] = {}
+        self._layouts = Layouts()
         self._saving = threading.Lock()
         self._saved = read_attendance(data) or Attendance()
         self._is_closed, self._turned_away = self._saved.is_closed, self._saved.turned_away
@@ -181,11 +182,11 @@ class OnlineStudy:
             with self._visiting(person, token_hash, arrival) as stack:
                 if person.visit is None:
                     request = SessionRequest(person.participant, slot=person.slot, seed=self._seed)
-                    person.visit = Visit(self.folder.new(request))
+                    person.visit = Visit(self.folder.new(request), self._layouts)
                 elif self._is_next_due(person.visit):
                     earlier = person.visit.store.record
                     request = SessionRequest(person.participant, earlier.day + 1)
-                    person.visit = Visit(self.folder.new(request, earlier))
+                    person.visit = Visit(self.folder.new(request, earlier), self._layouts)
                 visit = person.visit
                 if visit.awaits_next_day and not self._is_owed_ending(person, opening, token_hash):
                     self._note_door(arrival, "too_early")
@@ -419,7 +420,7 @@ class OnlineStudy:
         record = read_record(table)
         if record is None or record.autopilot:
             raise InputError(f"{table} is not a person's session. Move it out of the folder.")
-        return Visit(self.folder.stored(table, record))
+        return Visit(self.folder.stored(table, record), self._layouts)
 
     def _lock_files(self, person: Enrollee, stack: ExitStack) -> None:
         """Lock them as a lab session does, but only for a request, so that few files are open."""

@@ -8,8 +8,8 @@ means the same after a reload or a restart.
 import copy
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property, partial
 from typing import Any
@@ -27,6 +27,7 @@ from catmodel._experiment.browser.messages import (
     chosen_in,
 )
 from catmodel._experiment.designs import pages
+from catmodel._experiment.designs.drawings import Json
 from catmodel._experiment.designs.sequences import ScheduledTrial
 from catmodel._experiment.designs.steps import Step
 from catmodel._experiment.designs.timeline import KeyCheck, Timeline
@@ -34,7 +35,7 @@ from catmodel._experiment.sessions.agenda import Agenda, FormItem, KeysToCheck, 
 from catmodel._experiment.sessions.record import IN_A_BROWSER, software_versions, time_stamp
 from catmodel._experiment.sessions.store import SessionStore, TrialCells
 
-_MOST_SITTINGS = 500
+_MOST_SITTINGS, _MOST_LAYOUTS = 500, 2048
 _versions = cache(partial(software_versions, ["catmodel", "numpy", "starlette", "uvicorn"]))
 
 
@@ -45,12 +46,27 @@ class TaskPage:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """A trial's steps. Making them takes as long as storing it, so trials that are alike share."""
+
+    timeline: Timeline
+    steps: list[Step]
+    # What a browser is sent of them, by whether clicks and taps are taken.
+    sent: dict[tuple[bool, bool], Json] = field(default_factory=dict)
+
+
+# By the counterbalancing and the trial's content.
+Layouts = dict[Hashable, Layout]
+
+
+@dataclass(frozen=True)
 class BrowserTask:
     number: int
     pages: Sequence[TaskPage]
     # A step is the one that asks for consent, and None is the ending.
     subject: Step | FormItem | ScheduledTrial | None
     uses_mouse: bool
+    layout: Layout | None
 
 
 def n_stored(store: SessionStore) -> int:
@@ -63,27 +79,18 @@ def is_all_stored(store: SessionStore) -> bool:
 
 
 class TaskQueue:
-    def __init__(self, store: SessionStore, *, is_resumed: bool) -> None:
+    def __init__(self, store: SessionStore, layouts: Layouts, *, is_resumed: bool) -> None:
         self._store, self._agenda, self._number = store, Agenda(store), n_stored(store)
         self._pages: list[TaskPage] = []
         # Those that may be sent, and are not stored yet.
         self.pending = deque[BrowserTask]()
-        # By task, from when a trial is sent until it is stored.
-        self._laid_out: dict[int, tuple[Timeline, list[Step]]] = {}
+        self._layouts, self._counterbalancing = layouts, repr(replace(store.assignment, slot=0))
         self._coming = self._tasks(is_resumed and not is_all_stored(store))
         self._extend()
 
-    def steps_of(self, task: BrowserTask) -> tuple[Timeline, list[Step]]:
-        """They are made once, since that takes longer than storing the trial."""
-        if task.number not in self._laid_out:
-            assert isinstance(task.subject, ScheduledTrial)
-            timeline = self._store.timeline(task.subject)
-            self._laid_out[task.number] = timeline, timeline.steps()
-        return self._laid_out[task.number]
-
     def finish_first(self) -> None:
         """Call this once the task is in the store."""
-        self._laid_out.pop(self.pending.popleft().number, None)
+        self.pending.popleft()
         self._extend()
 
     def _extend(self) -> None:
@@ -138,9 +145,22 @@ class TaskQueue:
         self._pages += [TaskPage(each, self._agenda.uses_mouse) for each in shown]
 
     def _task(self, subject: Step | FormItem | ScheduledTrial | None) -> BrowserTask:
-        task = BrowserTask(self._number, self._pages, subject, self._agenda.uses_mouse)
+        layout = self._layout(subject) if isinstance(subject, ScheduledTrial) else None
+        task = BrowserTask(self._number, self._pages, subject, self._agenda.uses_mouse, layout)
         self._number, self._pages = self._number + 1, []
         return task
+
+    def _layout(self, trial: ScheduledTrial) -> Layout:
+        key = self._counterbalancing, trial.content
+        if layout := self._layouts.get(key):
+            return layout
+        timeline = self._store.timeline(trial)
+        layout = Layout(timeline, timeline.steps())
+        if len(self._layouts) >= _MOST_LAYOUTS:  # stimuli that are drawn afresh never recur
+            self._layouts.clear()
+        if not timeline.has_chance:
+            self._layouts[key] = layout
+        return layout
 
 
 class Visit:
@@ -149,8 +169,9 @@ class Visit:
     If a method raises OSError once the session is on the disk, make a new Visit from the files.
     """
 
-    def __init__(self, store: SessionStore) -> None:
-        self.store, self.has_declined, self._sidecar = store, False, sidecar_path(store.path)
+    def __init__(self, store: SessionStore, layouts: Layouts) -> None:
+        self.store, self.has_declined = store, False
+        self._layouts, self._sidecar = layouts, sidecar_path(store.path)
         # The sitting's, as its record has them.
         self._facts: dict[str, Any] = {"screen": {}}
         if store.record.sittings:
@@ -159,7 +180,7 @@ class Visit:
 
     @cached_property
     def tasks(self) -> TaskQueue:
-        return TaskQueue(self.store, is_resumed=bool(self.store.record.sittings))
+        return TaskQueue(self.store, self._layouts, is_resumed=bool(self.store.record.sittings))
 
     @property
     def is_stored(self) -> bool:
@@ -225,8 +246,8 @@ class Visit:
                 return partial(self._consent, chosen_in(asking, result) == pages.AGREE, enrol)
             case FormItem(form=form, item=item):
                 return partial(self._answer, answers_in(form, item, result))
-            case ScheduledTrial():
-                cells = cells_in(*self.tasks.steps_of(task), result, now, is_touch=self.is_touch)
+            case ScheduledTrial() if layout := task.layout:
+                cells = cells_in(layout.timeline, layout.steps, result, now, is_touch=self.is_touch)
                 return partial(self._add, cells, result.calibration)
         raise RefusedError("invalid")
 
@@ -264,7 +285,7 @@ class Visit:
             enrol()
         store.begin(facts)
         self.store, self._facts = store, facts
-        self.tasks = TaskQueue(store, is_resumed=is_resumed)
+        self.tasks = TaskQueue(store, self._layouts, is_resumed=is_resumed)
         self._settle()
 
     def _settle(self) -> None:

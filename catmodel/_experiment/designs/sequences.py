@@ -87,6 +87,13 @@ class ScheduledTrial:
         return shuffled(deck, np.random.default_rng(stream))[run.index(self.position)]
 
     @property
+    def content(self) -> Hashable:
+        """This is equal for a person's trials that have the same steps, but for any draws."""
+        stimuli = tuple((it.content, *it.categories.values()) for it in self.stimulus.in_view)
+        told = self.has_feedback, self.total_points, *self.false_labels.items()
+        return self.phase.name, stimuli, tuple(self.questions), tuple(self.items.values()), told
+
+    @property
     def main_questions(self) -> list[str]:
         return [name for name in self.questions if name not in self.items]
 

@@ -63,7 +63,9 @@ class Timeline:
         self._is_fixed = self.phase.has_fixed_length(design)
         self._places = tuple(self.design.attributes)
         if self._display.places == "shuffled":
-            self._places = tuple(self.shuffled(self._places))
+            self._places = tuple(shuffled(self._places, self._generator))
+        # Whether a draw has shaped its steps, so that they are no other trial's.
+        self.has_chance = self._display.has_places and self._display.places == "shuffled"
         self.choices = {name: self.phase.choice(self, name) for name in self.phase.asked(design)}
 
     def steps(self) -> list[Step]:
@@ -81,6 +83,7 @@ class Timeline:
         return steps
 
     def seconds(self, duration: Duration) -> float:
+        self.has_chance |= duration.low != duration.high
         if self._jitter is not None:
             return duration.at(self._jitter)
         if duration.values:
@@ -88,6 +91,7 @@ class Timeline:
         return duration.at(self._generator.random())
 
     def shuffled(self, names: Sequence[str]) -> list[str]:
+        self.has_chance = True
         return shuffled(names, self._generator)
 
     def translated(self, word: str) -> str:
@@ -138,6 +142,7 @@ class Timeline:
         return Step("stimulus", shows, detail=category, sound=sound, **how)
 
     def mask(self, *shows: Element, choice: Choice | None = None) -> Iterator[Step]:
+        self.has_chance |= bool(self._timing.mask.high)
         seed = int(self._generator.random() * 2**32)
         noise = (Mask(picture, seed) for picture in self.pictures())
         yield Step("mask", (*noise, *shows), self.seconds(self._timing.mask), choice)

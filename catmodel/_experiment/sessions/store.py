@@ -155,7 +155,7 @@ class TrialCells:
     """Whoever shows a trial notes here what happened, and gives it to `SessionStore.add`."""
 
     def __init__(self, trial: ScheduledTrial) -> None:
-        self.trial = trial
+        self._questions = trial.questions
         # Those of the questions that are over. A miss is empty.
         self.responses: dict[str, str] = {}
         # Both are by question.
@@ -198,7 +198,7 @@ class TrialCells:
 
     def note_lapses(self, question: str | None, *, paused: bool, dropped_frames: int) -> None:
         """Without a question, they count on the last row."""
-        cells = self._cells[question or [_EVERY_ROW, *self.trial.questions][-1]]
+        cells = self._cells[question or [_EVERY_ROW, *self._questions][-1]]
         cells["paused"] = cells.get("paused") or paused
         cells["dropped_frames"] = cells.get("dropped_frames", 0) + dropped_frames
 

@@ -48,7 +48,7 @@ def two_criteria(tmp_path_factory):
 def test_every_trial_that_is_sent_ahead_is_the_one_that_comes(two_criteria, slips, also_right):
     is_right = iter([not slip or at in also_right for at, slip in enumerate(slips)])
     with claim(two_criteria, folder=two_criteria.parent / "data") as store:
-        tasks = TaskQueue(store, is_resumed=False)
+        tasks = TaskQueue(store, {}, is_resumed=False)
         while trial := store.current:
             assert tasks.pending[0].subject.rows() == trial.rows()
             assert None not in [task.subject for task in tasks.pending]

@@ -31,7 +31,7 @@ from catmodel._experiment.designs.sequences import (
     design_sidecar,
     idle_columns,
     longest_course,
-    side_columns,
+    other_stimulus_columns,
 )
 from catmodel._experiment.designs.spec import Design, DesignSpec
 from catmodel._io.csv_format import TEXT
@@ -58,7 +58,7 @@ def longest_table(
             rows[DEADLINE] = _deadlines(design.conditions[assignment.condition], rows["phase"])
         frames.append(rows.assign(participant=name, condition=assignment.condition))
     frame, specs = pd.concat(frames, ignore_index=True), design.conditions.values()
-    frame = frame.fillna({name: "" for spec in specs for name in side_columns(spec)})
+    frame = frame.fillna({name: "" for spec in specs for name in other_stimulus_columns(spec)})
     frame = frame.drop(columns=list(idle_columns(specs, frame["day"].max())))
     if with_deadlines and (frame[DEADLINE] == "").all():
         frame = frame.drop(columns=DEADLINE)

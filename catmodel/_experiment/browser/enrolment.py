@@ -18,7 +18,7 @@ from urllib.parse import urlencode
 from catmodel._errors import InputError
 from catmodel._experiment.browser.messages import RefusedError
 from catmodel._experiment.browser.visit import Visit
-from catmodel._experiment.sessions.attendance import PRIVATE_FOLDER, rejected_in
+from catmodel._experiment.sessions.attendance import FORMAT_VERSION, PRIVATE_FOLDER, rejected_in
 from catmodel._experiment.sessions.folder import PARTICIPANTS_FILE
 from catmodel._experiment.sessions.record import (
     Record,
@@ -36,7 +36,6 @@ from catmodel._io.documents import check_version, json_bytes
 from catmodel._io.files import read_bytes, remedy
 from catmodel._io.saving import make_private, replace_durably
 
-FORMAT_VERSION = 1
 _TOKEN_BYTES = 32
 _MOST_AT_ONCE = 5_000
 OWN = "participant"
@@ -81,8 +80,7 @@ def pilot_secret(data: Path) -> str:
     """It is made once, so that the pilots' link outlives a restart."""
     path = private_folder(data) / "pilot-secret.json"
     if not path.exists():
-        content = {"format_version": FORMAT_VERSION, "secret": secrets.token_hex(16)}
-        replace_durably(path, json_bytes(content), private=True)
+        _store_secret(path, "secret", secrets.token_hex(16))
     return _read_secret(path, "secret")
 
 
@@ -99,8 +97,11 @@ def stored_hash(data: Path, participant: str) -> str:
 
 
 def store_hash(data: Path, participant: str, token_hash: str) -> None:
-    content = {"format_version": FORMAT_VERSION, "sha256": token_hash}
-    replace_durably(_token_path(data, participant), json_bytes(content), private=True)
+    _store_secret(_token_path(data, participant), "sha256", token_hash)
+
+
+def _store_secret(path: Path, key: str, secret: str) -> None:
+    replace_durably(path, json_bytes({"format_version": FORMAT_VERSION, key: secret}), private=True)
 
 
 def _read_secret(path: Path, key: str) -> str:

@@ -131,7 +131,7 @@ def _image(path: Path, background: str) -> bytes:
 
 
 def _displays_in_degrees(spec: DesignSpec) -> list[Placement]:
-    displays = (display_of(spec.in_phase(phase)) for phase in spec.phases if phase.stimuli)
+    displays = (display_of(spec.in_phase(phase)) for phase in spec.trial_phases)
     return [display for display in displays if display.units == "degrees"]
 
 
@@ -143,7 +143,7 @@ def _is_right_to_left(design: Design) -> bool:
 
 def _needs_keyboard(spec: DesignSpec) -> bool:
     """Buttons can stand in for keys, except beside a stimulus that must be seen alone."""
-    asking = (spec.in_phase(phase) for phase in spec.phases if phase.stimuli and phase.asked(spec))
+    asking = (spec.in_phase(phase) for phase in spec.trial_phases if phase.asked(spec))
     return any(
         each.responses.device == "keyboard" and display_of(each).layout == "alone"
         for each in asking
@@ -213,7 +213,7 @@ def _still_in_english(design: Design) -> dict[str, list[str]]:
 
 def _english_keys(spec: DesignSpec, online: Online) -> Iterator[tuple[str, str]]:
     """Any field whose default is wording counts, unless a browser is known not to show it."""
-    phases = [phase for phase in spec.phases if phase.stimuli]
+    phases = spec.trial_phases
     parts: list[tuple[str, Document | None]] = [
         *(("[text]", spec.in_phase(phase).text) for phase in phases),
         *(("[[phases]]", phase) for phase in phases),
@@ -247,7 +247,7 @@ def _defaults(part: type[Any], key: str) -> list[object]:
 
 
 def _unshown(spec: DesignSpec) -> set[str]:
-    phases = [phase for phase in spec.phases if phase.stimuli]
+    phases = spec.trial_phases
     responses = [spec.in_phase(phase).responses for phase in phases]
     keys = set(_LAB_ALONE)
     if not any(each.deadline for each in responses):
@@ -398,11 +398,7 @@ class Materials:
         self._fonts = {name: self.media.font(spec) for name, spec in specs.items()}
         # By condition and phase, the most trials that it can have.
         self._lengths = {
-            name: {
-                phase.name: phase.blocks * phase.trials_per_block(spec)
-                for phase in spec.phases
-                if phase.stimuli
-            }
+            name: {phase.name: phase.most_trials(spec) for phase in spec.trial_phases}
             for name, spec in specs.items()
         }
         for spec in specs.values():  # so that a page can fetch them from a restarted server
@@ -432,10 +428,9 @@ class Materials:
     def of_sitting(self, visit: Visit) -> Json:
         store, spec, condition = visit.store, visit.store.design, visit.store.assignment.condition
         images = {self.media.image(spec, name) for name in spec.side_images}
-        ahead = store.course.fork()
-        while display_of(spec).shows_images and (trial := ahead.current):
-            images.update(self.media.image(spec, it.image) for it in trial.stimulus.in_view)
-            ahead.move_on(ends_phase=False)
+        if display_of(spec).shows_images:
+            stimuli = (it for trial in store.course.coming() for it in trial.stimulus.in_view)
+            images.update(self.media.image(spec, it.image) for it in stimuli)
         return {
             "colours": _colours(spec),
             "images": sorted(images),
@@ -511,10 +506,8 @@ class Materials:
 
     def _ending(self, visit: Visit, their_id: str) -> Json:
         assert visit.is_complete
-        online, spec, day = self._online, visit.store.design, visit.store.record.day
-        closing = spec.closing_on(day, online.words("closing", spec.text.closing))
-        words = [closing, online.text.saved]
-        code, url = online.completion_on(day)
+        words = Agenda(visit.store).closing_online(self._online)
+        code, url = self._online.completion_on(visit.store.record.day)
         if visit.awaits_next_day:
             screen = self._before_next_day(visit, words, their_id)
         else:

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from catmodel._errors import InputError
 from catmodel._experiment.browser.enrolment import issue_link, private_folder
 from catmodel._experiment.browser.study import OnlineStudy
-from catmodel._experiment.sessions.attendance import Attendance
+from catmodel._experiment.sessions.attendance import FORMAT_VERSION, Attendance
 from catmodel._experiment.sessions.listing import (
     AT_WORK,
     LEFT,
@@ -27,7 +27,6 @@ from catmodel._io.files import remedy
 from catmodel._io.saving import replace_durably
 from catmodel._words import in_name_order
 
-FORMAT_VERSION = 1
 _Row = dict[Any, Any]
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined

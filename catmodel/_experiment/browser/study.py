@@ -110,15 +110,9 @@ def _network_of(address: str) -> str:
     return str(parsed.ipv4_mapped or int(parsed) >> _ONE_SUBSCRIBER_IN_IPV6)
 
 
-def _most_trials(design: Design) -> dict[str, list[int]]:
-    def on(day: int, spec: DesignSpec) -> int:
-        phases = [each for each in spec.phases_on(day) if each.stimuli and not each.practice]
-        return sum(phase.blocks * phase.trials_per_block(spec) for phase in phases)
-
-    return {
-        name: [on(day, spec) for day in range(1, spec.n_days + 1)]
-        for name, spec in design.conditions.items()
-    }
+def _most_trials(spec: DesignSpec) -> list[int]:
+    days = range(1, spec.n_days + 1)
+    return [sum(phase.most_trials(spec) for phase in spec.counted_on(day)) for day in days]
 
 
 class OnlineStudy:
@@ -144,7 +138,7 @@ class OnlineStudy:
         self._saving = threading.Lock()
         self._saved = read_attendance(data) or Attendance()
         self._is_closed, self._turned_away = self._saved.is_closed, self._saved.turned_away
-        self._most_trials = _most_trials(design)
+        self._most_trials = {name: _most_trials(it) for name, it in design.conditions.items()}
         for person in self.enrolment.people.values():
             person.is_freed = person.participant in self._saved.freed
         self._keep_attendance()

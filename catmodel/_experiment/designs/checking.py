@@ -4,7 +4,7 @@ from catmodel import _limits
 from catmodel._experiment.designs import Fault, check_distinct, within
 from catmodel._experiment.designs.pages import PARTICIPANT_COLUMNS
 from catmodel._experiment.designs.questions import QuestionSpec
-from catmodel._experiment.designs.spec import DesignSpec, has_trials_on
+from catmodel._experiment.designs.spec import DesignSpec
 from catmodel._experiment.designs.stimuli import RANDOM
 
 
@@ -47,15 +47,15 @@ def _every_question(design: DesignSpec) -> dict[str, QuestionSpec]:
 
 
 def _check_phases(design: DesignSpec) -> None:
-    with_trials, taught = [phase for phase in design.phases if phase.stimuli], set()
-    for phase in with_trials:
+    taught = set()
+    for phase in design.trial_phases:
         if not phase.posed(design):
             problem = f"The phase {phase.name!r} has nothing to ask."
             raise Fault("questions", f"{problem} Add a question with options.")
         with within(design.place_of(phase)):
             phase.check_keys(design)
     _check_length(design)
-    for phase in with_trials:
+    for phase in design.trial_phases:
         with within(design.place_of(phase)):
             phase.check_trials(design)
             taught |= phase.categories_taught(design)
@@ -86,9 +86,9 @@ def _check_scanner(design: DesignSpec) -> None:
                 "any criterion a phase of their own, which is not scanned.",
             )
     keys = ["space", "return", "left", "backspace"]
-    for phase in design.phases:
+    for phase in design.trial_phases:
         here = design.in_phase(phase)
-        if phase.stimuli and here.responses.device == "keyboard":
+        if here.responses.device == "keyboard":
             for name in phase.asked(design):
                 keys += here.keys_for(name)[: len(design.questions[name].options)]
     if any(map(design.scanner.is_trigger, keys)):
@@ -108,7 +108,7 @@ def _check_length(design: DesignSpec) -> None:
                 f"No phase is run on day {day}. Number the visits 1, 2 and so on, however far "
                 "apart they are.",
             )
-        if not has_trials_on(design, day):
+        if not design.counted_on(day):
             when = f" on day {day}" if design.n_days > 1 else ""
             raise Fault(
                 "phases",

@@ -19,7 +19,7 @@ from catmodel._experiment.designs.draws import Cue, rotated, shuffled
 from catmodel._experiment.designs.presentation import Assignment, Plain
 from catmodel._experiment.designs.questions import AddedQuestion
 from catmodel._experiment.designs.spec import DesignSpec, Feedback, Shown
-from catmodel._experiment.designs.steps import ROW_WIDTH, Choice, Seat, Step
+from catmodel._experiment.designs.steps import ROW_WIDTH, Choice, Seat
 from catmodel._experiment.designs.stimuli import EVERY_COMBINATION, Stimulus, is_drawn, stimulus_set
 from catmodel._experiment.designs.timeline import Timeline, TrialPhase
 
@@ -123,11 +123,6 @@ class _SeveralStimuli(TrialPhase):
     def cells(self, stimulus: Stimulus, responses: Mapping[str, str]) -> dict[str, str]:
         return {name: it.name for name, it in zip(self.columns(), stimulus.beside, strict=False)}
 
-    def steps(self, timeline: Timeline) -> Iterator[Step]:
-        yield from timeline.opening()
-        yield from timeline.asking()
-        yield from timeline.feedback()
-
     def check_kind(self, design: DesignSpec) -> None:
         if self.feedback and self.question != OLD_ONE:
             raise Fault("feedback", "A judgement of similarity has no right answer. Remove this.")
@@ -158,7 +153,7 @@ class _SeveralStimuli(TrialPhase):
         super().check_responses(design, assignment)
 
     def warnings(self, design: DesignSpec, assignment: Assignment) -> Iterator[str]:
-        n_sets, n_trials = self.n_sets(design), self.blocks * self.trials_per_block(design)
+        n_sets, n_trials = self.n_sets(design), self.most_trials(design)
         n_trials *= len(self.days or range(design.n_days))
         if n_trials < n_sets and self.question != OLD_ONE and not self.practice:
             yield (

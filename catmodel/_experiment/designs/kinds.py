@@ -241,11 +241,6 @@ class RecognitionPhase(TrialPhase):
         is_old = any(stimulus.content in shown.get(name, ()) for name in phases)
         return {_OLD_OR_NEW: "old" if is_old else "new"}
 
-    def steps(self, timeline: Timeline) -> Iterator[Step]:
-        yield from timeline.opening()
-        yield from timeline.asking()
-        yield from timeline.feedback()
-
     def check_kind(self, design: DesignSpec) -> None:
         if set(self.questions or []) & set(design.questions_of(CLASSIFICATION)):
             raise Fault(

@@ -153,7 +153,7 @@ class Online(Document):
     def words(self, key: str, in_the_lab: str) -> str:
         """The lab's defaults do not suit a browser, but a design's own words beat our defaults."""
         words: str = getattr(self.text, key)
-        is_default = words == getattr(OnlineWording(), key)
+        is_default = words == OnlineWording.model_fields[key].default
         return in_the_lab if is_default and in_the_lab != lab_wording()[key] else words
 
     def completion_on(self, day: int) -> tuple[str, str]:

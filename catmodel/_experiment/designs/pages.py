@@ -170,19 +170,15 @@ def item_step(form: Form, item: Item, answer: str = "", remark: Words | None = N
     return Step(PAGE, shows, choice=choice)
 
 
-def turning(step: Step, wording: Wording, *, can_go_back: bool) -> Choice:
-    """Make the buttons at the foot of a page or an item, in the lab."""
+def with_turning(step: Step, wording: Wording, *, can_go_back: bool) -> Step:
+    """Add the buttons at the foot of a page or an item, in the lab."""
     names, options = {"left": "←", "return": "Enter"} | wording.key_names, []
     if can_go_back:
         options.append(Option(BACK, wording.back, "left", names["left"]))
     if not step.ends_on_response:
         options.append(Option(ONWARD, wording.next_item, "return", names["return"]))
-    return Choice("turning", tuple(options), by_mouse=True, arranged="foot")
-
-
-def with_turning(step: Step, wording: Wording, *, can_go_back: bool) -> Step:
-    buttons = Buttons(turning(step, wording, can_go_back=can_go_back))
-    return step._replace(shows=(*step.shows, buttons))
+    turning = Choice("turning", tuple(options), by_mouse=True, arranged="foot")
+    return step._replace(shows=(*step.shows, Buttons(turning)))
 
 
 def _numbered(names: Sequence[str], labels: Sequence[str]) -> tuple[Option, ...]:

@@ -30,7 +30,7 @@ from catmodel._experiment.designs.draws import (
     shuffled,
     times_shown,
 )
-from catmodel._experiment.designs.presentation import Assignment, Duration, Wording
+from catmodel._experiment.designs.presentation import Assignment, Duration, Wording, fill
 from catmodel._experiment.designs.questions import SideItem
 from catmodel._experiment.designs.spec import Criterion, DesignSpec, Phase, Shown
 from catmodel._experiment.designs.steps import RIGHT, TOO_SLOW, WRONG, event_name, for_event
@@ -85,6 +85,10 @@ class ScheduledTrial:
         deck = list(itertools.islice(itertools.cycle(duration.values), len(run)))
         stream = [*self.stream, _JITTER_STREAM, self.day, run.start, *duration.key.encode()]
         return shuffled(deck, np.random.default_rng(stream))[run.index(self.position)]
+
+    def ends_run(self, design: DesignSpec) -> bool:
+        """Tell whether a break, or the end of its phase, comes next."""
+        return self.position == self.phase.run_at(design, self.position)[-1]
 
     @property
     def content(self) -> Hashable:
@@ -171,12 +175,14 @@ class ScheduledTrial:
     def calls_right(self, question: str, response: str) -> bool:
         return self.telling.calls_right(self._answered(question, response))
 
-    def feedback_wording(self, text: Wording, question: str, response: str) -> tuple[str, str]:
-        """Give the template for this response, and the option that its {answer} stands for."""
+    def feedback_words(
+        self, text: Wording, question: str, response: str, labels: Mapping[str, str]
+    ) -> str:
+        """`labels` has what each option is called on the screen."""
         if self.calls_right(question, response):
-            return text.correct, response
+            return fill(text.correct, {"answer": labels[response]})
         answer = self.false_labels.get(question, self.stimulus.categories[question])
-        return text.wrong if response else text.too_slow, answer
+        return fill(text.wrong if response else text.too_slow, {"answer": labels[answer]})
 
     def _answered(self, question: str, response: str) -> Answered:
         category = self.stimulus.categories[question]
@@ -258,6 +264,13 @@ class Course:
         other._shown = {name: set(contents) for name, contents in self._shown.items()}
         other._n_done, other._training = dict(self._n_done), copy.copy(self._training)
         return other
+
+    def coming(self) -> Iterator[ScheduledTrial]:
+        """Give the current trial and the rest of the day's, if no criterion were met."""
+        ahead = self.fork()
+        while trial := ahead.current:
+            yield trial
+            ahead.move_on(ends_phase=False)
 
     def may_meet_criterion(self, coming: Sequence[ScheduledTrial]) -> bool:
         """Say whether some responses to these trials would end the phase of the last of them."""
@@ -362,18 +375,22 @@ def phase_trials(
                 if at in with_false_feedback and stimulus.categories[name]
             }
             stimulus = stimulus.with_categories({name: it.answer for name, it in items.items()})
-            place = day, block, position + at + 1, at + 1 == len(trials)
-            feedback = telling, stimulus_stays, at in with_feedback, false_labels
             yield ScheduledTrial(
-                phase,
-                *place,
-                stimulus,
-                questions,
-                labelled,
-                taught,
-                kinds,
-                stream,
-                *feedback,
+                phase=phase,
+                day=day,
+                block=block,
+                position=position + at + 1,
+                ends_block=at + 1 == len(trials),
+                stimulus=stimulus,
+                questions=questions,
+                labelled=labelled,
+                taught=taught,
+                kinds=kinds,
+                stream=stream,
+                telling=telling,
+                stimulus_stays=stimulus_stays,
+                has_feedback=at in with_feedback,
+                false_labels=false_labels,
                 payoffs=payoffs,
                 items=items,
                 side_feedback=side_feedback,
@@ -456,7 +473,8 @@ def told_columns(design: DesignSpec) -> list[str]:
     return [name for name, is_needed in needed.items() if is_needed]
 
 
-def side_columns(design: DesignSpec) -> list[str]:
+def other_stimulus_columns(design: DesignSpec) -> list[str]:
+    """List the columns that name a side question's item, or the others of several stimuli."""
     items = [item for question in design.questions.values() for item in question.items]
     needed = {OTHER_STIMULUS: bool(items), PROBE: any(item.probe for item in items)}
     needed |= {name: True for phase in design.phases for name in phase.columns()}
@@ -466,7 +484,7 @@ def side_columns(design: DesignSpec) -> list[str]:
 def idle_columns(designs: Iterable[DesignSpec], n_days: int) -> set[str]:
     """Name the columns of `ScheduledTrial.rows` that would say nothing."""
     designs = list(designs)
-    phases = [(design, phase) for design in designs for phase in design.phases if phase.stimuli]
+    phases = [(design, phase) for design in designs for phase in design.trial_phases]
     needed = {
         "day": n_days > 1,
         "likeliest": any(design.has_probabilities for design in designs),

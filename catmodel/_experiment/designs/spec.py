@@ -177,6 +177,9 @@ class Phase(Document):
         """List the attributes that some trial leaves out of its picture."""
         return []
 
+    def label_of(self, design: "DesignSpec", question: str, option: str) -> str:
+        return self.labels.get(option, design.questions[question].label_of(option))
+
     def kind_of_row(self, design: "DesignSpec", question: str) -> str:
         kind = design.questions[question].trial_kind
         return kind if kind in (RATING, SIDE) else self.kind
@@ -221,9 +224,13 @@ class Phase(Document):
     def trials_per_block(self, design: "DesignSpec") -> int:
         return self.trials or len(self.listed_trials(design))
 
+    def most_trials(self, design: "DesignSpec") -> int:
+        """A criterion may end it sooner."""
+        return self.blocks * self.trials_per_block(design)
+
     def run_at(self, design: "DesignSpec", position: int) -> range:
         """Give the positions of the trials that no break parts from this one."""
-        end = self.blocks * self.trials_per_block(design) + 1
+        end = self.most_trials(design) + 1
         length = self.break_every or end
         first = position - (position - 1) % length
         return range(first, min(first + length, end))
@@ -253,7 +260,7 @@ class Phase(Document):
                 f"In the phase {self.name}, two categories take turns, so people can be right "
                 'without looking. Consider order = "shuffled", or kind = "observation".'
             )
-        ends = 1, self.blocks * self.trials_per_block(design)
+        ends = 1, self.most_trials(design)
         for n_trials in sorted({len(self.run_at(design, position)) for position in ends}):
             for key, duration in self.timing or design.timing:
                 if isinstance(duration, Duration) and n_trials % (len(duration.values) or 1):
@@ -438,6 +445,18 @@ class DesignSpec(CategoryStructure):
     def phases_on(self, day: int) -> list[Phase]:
         return [phase for phase in self.phases if day in (phase.days or [day])]
 
+    @property
+    def trial_phases(self) -> list[Phase]:
+        return [phase for phase in self.phases if phase.stimuli]
+
+    def counted_on(self, day: int) -> list[Phase]:
+        """List the day's phases that have trials, and are not practice."""
+        return [phase for phase in self.phases_on(day) if phase.stimuli and not phase.practice]
+
+    @property
+    def has_forms(self) -> bool:
+        return bool(self.consent or self.forms)
+
     def consent_on(self, day: int) -> Consent | None:
         return self.consent if self.consent and day in self.consent.days else None
 
@@ -527,10 +546,6 @@ class Design:
     notes: tuple[str, ...]
     # It is not in `content`.
     online: Online = field(default_factory=Online)
-
-
-def has_trials_on(design: DesignSpec, day: int) -> bool:
-    return any(phase.stimuli and not phase.practice for phase in design.phases_on(day))
 
 
 def display_of(design: DesignSpec) -> Display:

@@ -1,7 +1,6 @@
 """A scheduled trial's steps, and the parts from which each kind of trial makes them."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -100,7 +99,9 @@ class Timeline:
     def with_answer(self, template: str) -> str:
         """Fill in {answer} with the categories that the trial shows unasked."""
         truth = self.trial.stimulus.categories
-        labels = (self._label(name, truth[name]) for name in self.trial.labelled)
+        labels = (
+            self.phase.label_of(self.design, name, truth[name]) for name in self.trial.labelled
+        )
         return fill(template, {"answer": ", ".join(labels)})
 
     def picture(self, withheld: str = "") -> Picture:
@@ -118,7 +119,9 @@ class Timeline:
         for name in order:
             key = keys.get(name, "")
             shown = self.design.text.key_names.get(key, key.removeprefix("num_").capitalize())
-            options.append(Option(name, self._label(question, name), key, shown))
+            options.append(
+                Option(name, self.phase.label_of(self.design, question, name), key, shown)
+            )
         # Where a phase swaps the keys, each button stays on the side of the hand that presses it.
         usual = self._keys_for(question)
         if not spec.scale and set(keys.values()) == set(usual[: len(keys)]) and keys:
@@ -127,8 +130,14 @@ class Timeline:
         # Keys other than its own numbers lie from left to right, whatever the language.
         is_free = bool(spec.scale) and all(each.key_name in ("", each.label) for each in options)
         is_mirrored = is_free and is_right_to_left(spec.prompt, self.phase.prompt, *spec.anchors)
-        anchors = tuple(spec.anchors)
-        return Choice(question, tuple(options), not keys, arranged, anchors, False, is_mirrored)
+        return Choice(
+            question,
+            tuple(options),
+            not keys,
+            arranged,
+            tuple(spec.anchors),
+            is_mirrored=is_mirrored,
+        )
 
     def opening(self) -> Iterator[Step]:
         yield Step("blank", (), self.seconds(self._timing.blank))
@@ -233,21 +242,14 @@ class Timeline:
                 yield Step("after_item", (), self.seconds(self._timing.between_questions), row=name)
 
     def side_questions(self) -> Iterator[Step]:
-        deadline, text = self.design.responses.deadline or math.inf, self.design.text
+        deadline = self.design.responses.deadline or math.inf
         for name, item in self.trial.items.items():
             spec, choice = self.design.questions[name], self.choices[name]
             shows = self._written(item.probe if spec.exposure else item.stimulus)
             asks = self._asks(choice)
             yield Step("question", (*shows, *asks), row=name, **_awaiting(choice, deadline))
             if spec.feedback:
-                answer = {"answer": self._label(name, item.answer)}
-                right, missed = _given(choice, item.answer), _given(choice, MISSED)
-                wrong = _given(choice, item.answer, MISSED, none=True)
-                told = (
-                    Words(fill(text.correct, answer), "caption", "right", when=right),
-                    Words(fill(text.wrong, answer), "caption", "wrong", when=wrong),
-                    Words(fill(text.too_slow, answer), "caption", "wrong", when=missed),
-                )
+                told = tuple(self._verdicts(choice, None))
                 yield Step("side_feedback", told, self.seconds(self._timing.feedback), row=name)
 
     def _written(self, text: str) -> tuple[Element, ...]:
@@ -283,9 +285,8 @@ class Timeline:
             (wrong, _given(choice, *right, MISSED, none=True)),
             (MISSED, _given(choice, MISSED)),
         ]:
-            template, answer = self.trial.feedback_wording(self.design.text, question, response)
             yield Words(
-                fill(template, {"answer": labels[answer]}),
+                self.trial.feedback_words(self.design.text, question, response, labels),
                 "line verdict" if line else "caption",
                 "right" if response in right else "wrong",
                 line or (0, 1),
@@ -301,9 +302,6 @@ class Timeline:
             return self.phase.prompt
         return self.design.questions[question].prompt or self.design.text.question
 
-    def _label(self, question: str, option: str) -> str:
-        return self.phase.labels.get(option, self.design.questions[question].label_of(option))
-
 
 def _awaiting(choice: Choice, seconds: float) -> dict[str, Any]:
     return {"seconds": seconds, "choice": choice, "ends_on_response": True}
@@ -316,9 +314,11 @@ def _given(choice: Choice, *responses: str, none: bool = False) -> When:
 class TrialPhase(Phase):
     """A phase that has trials. Each kind of trial is a subclass, with its own keys and steps."""
 
-    @abstractmethod
     def steps(self, timeline: Timeline) -> Iterator[Step]:
         """Give one trial's steps, in order."""
+        yield from timeline.opening()
+        yield from timeline.asking()
+        yield from timeline.feedback()
 
     def choice(self, timeline: Timeline, question: str) -> Choice:
         return timeline.choice(question)

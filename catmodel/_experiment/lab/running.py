@@ -172,7 +172,7 @@ def run_session(
     warnings = [*data.warnings(store.record), *equipment.errors, *(runs.warnings() if runs else ())]
     if window.refresh_rate is None and not variant:
         warnings.append("The screen gave no steady refresh rate, so times may be a frame off.")
-    if ending != DECLINED and (spec.consent or spec.forms):
+    if ending != DECLINED and spec.has_forms:
         warnings += _participants_warnings(data.path)
     return Session(
         path=store.path,

@@ -112,12 +112,10 @@ class ScannerRuns:
 
     def _left(self) -> Iterator[ScheduledTrial]:
         """Give the trials from the current one to the next break."""
-        ahead = self._store.course.fork()
-        while trial := ahead.current:
+        for trial in self._store.course.coming():
             yield trial
-            if trial.position == trial.phase.run_at(self._store.design, trial.position)[-1]:
+            if trial.ends_run(self._store.design):
                 return
-            ahead.move_on(ends_phase=False)
 
     def _cross(self, trial: ScheduledTrial) -> Screen:
         display = display_of(self._store.design.in_phase(trial.phase))

@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, islice, product
 from os import PathLike
@@ -332,9 +332,8 @@ def _tour(design: Design, assignment: Assignment, day: int) -> Iterator[Screen]:
 
 
 def _closing_online(store: SessionStore, online: Online) -> Step:
-    design, day, text = store.design, store.record.day, online.text
-    words = [design.closing_on(day, online.words("closing", design.text.closing)), text.saved]
-    if day < design.n_days:
+    words, text = Agenda(store).closing_online(online), online.text
+    if store.record.day < store.design.n_days:
         hours = math.ceil(online.hours_between_days)
         words.append(fill(text.next_day, {"hours": hours, "time": "…"}))
     if online.completion_code:  # a preview is passed around, so it does not give the code away
@@ -352,7 +351,7 @@ def _tour_of_phase(store: SessionStore, trial: ScheduledTrial) -> Iterator[Scree
     for step, responses in _answered(Timeline(design, store.assignment, trial, jitter=0.5)):
         if step.shows:
             yield f"{phase.name}: {_step_caption(here, step)}", step, responses
-    if 0 < (phase.break_every or 0) < phase.blocks * phase.trials_per_block(design):
+    if 0 < (phase.break_every or 0) < phase.most_trials(design):
         yield f"{phase.name}: break", Rest(here.text, 0).step(store), {}
 
 
@@ -387,9 +386,8 @@ def _span(least: int, most: int, unit: str) -> str:
 
 def _phase_length(design: DesignSpec, assignment: Assignment, phase: Phase) -> Length:
     """The time is that of someone who answers before any deadline."""
-    per_block, criterion = phase.trials_per_block(design), phase.criterion
-    most = phase.blocks * per_block
-    fewest = criterion.fewest_trials(per_block) if criterion else most
+    most, criterion = phase.most_trials(design), phase.criterion
+    fewest = criterion.fewest_trials(most // phase.blocks) if criterion else most
     per_trial = sum(
         min(step.seconds, _SECONDS_PER_RESPONSE) if step.ends_on_response else step.seconds
         for trial in sample_trials(design, assignment, phase)[:1]
@@ -432,7 +430,8 @@ def _answered(timeline: Timeline) -> Iterator[tuple[Step, Responses]]:
 
 
 def _summary(design: Design) -> tuple[str, ...]:
-    sentences = [*_lengths(design), *_on_runs(design), _balance(design), *_on_feedback(design)]
+    sentences = [*_lengths(design), *_in_conditions(design, _run_lengths), _balance(design)]
+    sentences += _in_conditions(design, _unusual_feedback)
     for spec in design.conditions.values():
         sentences += [*_on_practice(spec), *counterbalancing_warnings(spec), *_on_sizes(spec)]
     for condition, spec in design.conditions.items():
@@ -471,14 +470,6 @@ def _runs(
     ]
 
 
-def _on_runs(design: Design) -> Iterator[str]:
-    by_condition = {
-        name: list(_run_lengths(spec, assign(design, 1, name)))
-        for name, spec in design.conditions.items()
-    }
-    return _in_conditions(by_condition)
-
-
 def _run_lengths(spec: DesignSpec, assignment: Assignment) -> Iterator[str]:
     if (scanner := spec.scanner) is None:
         return
@@ -515,20 +506,21 @@ def _balance(design: Design) -> str:
     return f"Every {block_size(design):,} slots fully counterbalance {names}."
 
 
-def _on_feedback(design: Design) -> Iterator[str]:
-    by_condition = {name: list(_unusual_feedback(spec)) for name, spec in design.conditions.items()}
-    return _in_conditions(by_condition)
-
-
-def _in_conditions(by_condition: dict[str, list[str]]) -> Iterator[str]:
+def _in_conditions(
+    design: Design, remarks_on: Callable[[DesignSpec, Assignment], Iterator[str]]
+) -> Iterator[str]:
     """Each remark goes on from "In", and names its condition unless all of them have it."""
+    by_condition = {
+        name: list(remarks_on(spec, assign(design, 1, name)))
+        for name, spec in design.conditions.items()
+    }
     for condition, remarks in by_condition.items():
         for remark in remarks:
             is_shared = all(remark in others for others in by_condition.values())
             yield f"In {remark}." if is_shared else f"In condition {condition}, in {remark}."
 
 
-def _unusual_feedback(spec: DesignSpec) -> Iterator[str]:
+def _unusual_feedback(spec: DesignSpec, _: Assignment) -> Iterator[str]:
     for phase in spec.phases:
         telling, facts = telling_in(spec, phase), []
         if telling.is_right_wrong:

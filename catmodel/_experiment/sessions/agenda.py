@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from catmodel._data.rows import CLASSIFICATION
 from catmodel._experiment.designs import pages
+from catmodel._experiment.designs.online import Online
 from catmodel._experiment.designs.pages import Form, Item
 from catmodel._experiment.designs.presentation import Wording, fill, usual_wording
 from catmodel._experiment.designs.sequences import Course, ScheduledTrial, telling_in
@@ -82,11 +83,7 @@ class Agenda:
         if phase.scanned or not (here.responses.deadline and here.responses.pause_after_misses):
             return None
         *_, last = (each for each in self._design.phases_on(self._day) if each.stimuli)
-        is_last = (
-            phase is last
-            and trial.block == phase.blocks
-            and trial.position == phase.blocks * phase.trials_per_block(self._design)
-        )
+        is_last = phase is last and trial.block == phase.blocks and trial.ends_block
         n_missed = 1 if is_last else here.responses.pause_after_misses
         return Pause(n_missed, pages.page(here.text.still_there, here.text))
 
@@ -124,6 +121,10 @@ class Agenda:
             design.closing_on(self._day, design.text.closing), design.timing.closing
         )
 
+    def closing_online(self, online: Online) -> list[str]:
+        closing = online.words("closing", self._design.text.closing)
+        return [self._design.closing_on(self._day, closing), online.text.saved]
+
     def _opening(
         self, first: ScheduledTrial, key_checks: KeyChecks, *, is_first: bool
     ) -> list[Entry]:
@@ -159,7 +160,7 @@ def instructions_on(design: DesignSpec, day: int) -> list[str]:
     """The default ones are made to fit the day's first phase that counts."""
     if design.text.instructions != usual_wording()["instructions"]:
         return design.text.instructions
-    first = next(phase for phase in design.phases_on(day) if phase.stimuli and not phase.practice)
+    first = design.counted_on(day)[0]
     opening = "You will see one item at a time"
     if design.display and design.display.is_heard:
         opening = "Please turn your sound on.\n\nYou will hear one sound at a time"

@@ -16,6 +16,7 @@ from catmodel._io.documents import Document, check_version, json_bytes, read_jso
 from catmodel._io.files import sync_folder, when_free
 from catmodel._io.saving import replace_durably
 
+# Of every JSON file in the private folder.
 FORMAT_VERSION = 1
 # It holds what is not data. No fit looks in either of these folders.
 PRIVATE_FOLDER, REJECTED_FOLDER = "online", "rejected"

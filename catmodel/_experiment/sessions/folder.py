@@ -17,7 +17,7 @@ from catmodel._errors import InputError
 from catmodel._experiment.designs.assignment import assign
 from catmodel._experiment.designs.pages import PARTICIPANT_COLUMNS
 from catmodel._experiment.designs.presentation import MOST_DAYS
-from catmodel._experiment.designs.spec import Design, display_of, has_trials_on
+from catmodel._experiment.designs.spec import Design, display_of
 from catmodel._experiment.designs.timeline import sample_steps
 from catmodel._experiment.sessions.record import (
     ONSET_PREFIX,
@@ -81,7 +81,7 @@ class DataFolder:
 
     @property
     def has_forms(self) -> bool:
-        return any(spec.consent or spec.forms for spec in self.design.conditions.values())
+        return any(spec.has_forms for spec in self.design.conditions.values())
 
     @contextmanager
     def claim(self, request: SessionRequest) -> Iterator[SessionStore]:
@@ -307,7 +307,7 @@ def check_day(design: Design, day: int) -> None:
     if not 1 <= day <= MOST_DAYS:
         raise InputError(f"day counts visits, from 1 to {MOST_DAYS}, and cannot be {day}.")
     for spec in design.conditions.values():
-        if not has_trials_on(spec, day):
+        if not spec.counted_on(day):
             raise InputError(
                 f"{design.source} has no trials on day {day}. Check --day, or add that day to a "
                 "phase's days."

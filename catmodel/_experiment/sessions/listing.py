@@ -32,7 +32,6 @@ from catmodel._experiment.sessions.attendance import (
 from catmodel._experiment.sessions.folder import PARTICIPANTS_FILE, participants_table
 from catmodel._experiment.sessions.record import (
     BROWSER_COLUMNS,
-    IN_A_BROWSER,
     POINTS,
     TOTAL_POINTS,
     Record,
@@ -202,7 +201,7 @@ def _presence(session: ListedSession, attendance: Attendance | None) -> dict[str
 
 
 def _is_online(record: Record) -> bool:
-    return any(sitting.keyboard_backend == IN_A_BROWSER for sitting in record.sittings[-1:])
+    return any(sitting.is_online for sitting in record.sittings[-1:])
 
 
 def _last_seen(record: Record, trial_times: Iterable[str] = ()) -> float | None:
@@ -319,8 +318,7 @@ def _failure_flags(frame: pd.DataFrame, record: Record) -> list[str]:
 
 def _is_just_beginning(path: Path, record: Record) -> bool:
     """A table is made a moment after its sidecar, and a running study may be caught in between."""
-    is_online = [sitting.keyboard_backend for sitting in record.sittings] == [IN_A_BROWSER]
-    if path.exists() or record.ending or not is_online:
+    if path.exists() or record.ending or len(record.sittings) > 1 or not _is_online(record):
         return False
     return time.time() - sidecar_path(path).stat().st_mtime < _SECONDS_TO_BEGIN
 
@@ -403,7 +401,7 @@ def _differing_designs(records: Iterable[Record]) -> Iterator[str]:
 
 
 def _browser_flags(frame: pd.DataFrame, record: Record) -> list[str]:
-    sittings = [each for each in record.sittings if each.keyboard_backend == IN_A_BROWSER]
+    sittings = [each for each in record.sittings if each.is_online]
     if not sittings:
         return []
     cells = frame.reindex(columns=BROWSER_COLUMNS)

@@ -23,7 +23,7 @@ from catmodel._data.table import read_sidecar, sidecar_path
 from catmodel._errors import InputError
 from catmodel._experiment.designs.loading import without_wording
 from catmodel._experiment.designs.presentation import Assignment
-from catmodel._experiment.designs.sequences import side_columns, told_columns
+from catmodel._experiment.designs.sequences import other_stimulus_columns, told_columns
 from catmodel._experiment.designs.spec import Design, DesignSpec
 from catmodel._experiment.designs.stimuli import table_rows
 from catmodel._io.documents import Document, check_version, validate
@@ -145,6 +145,10 @@ class Sitting(_Part):
     detail: str = ""
     unfinished_trial: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def is_online(self) -> bool:
+        return self.keyboard_backend == IN_A_BROWSER
+
 
 class Record(_Part):
     format_version: int = FORMAT_VERSION
@@ -260,7 +264,7 @@ def first_columns(design: DesignSpec) -> list[str]:
 def session_columns(design: DesignSpec, further: Sequence[str]) -> list[str]:
     if design.has_points:
         further = [POINTS, TOTAL_POINTS, *further]
-    further = [*side_columns(design), *further]
+    further = [*other_stimulus_columns(design), *further]
     # Not among the reserved names, so that an older session with such a column still resumes.
     keys = [*TOLD, *map(spelling_key, further)]
     if taken := [name for name in further if keys.count(spelling_key(name)) > 1]:

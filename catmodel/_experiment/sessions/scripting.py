@@ -13,7 +13,7 @@ from catmodel._arguments import checked
 from catmodel._errors import InputError, unknown
 from catmodel._experiment.designs.assignment import keys_of
 from catmodel._experiment.designs.loading import load_design
-from catmodel._experiment.designs.presentation import Assignment, fill
+from catmodel._experiment.designs.presentation import Assignment
 from catmodel._experiment.designs.sequences import ScheduledTrial
 from catmodel._experiment.designs.spec import DesignSpec
 from catmodel._experiment.designs.steps import MISSED
@@ -178,12 +178,9 @@ def _to_show(design: DesignSpec, stimulus: Stimulus) -> dict[str, Any]:
 
 
 def _feedback_text(trial: ScheduledTrial, design: DesignSpec, question: str) -> dict[str, str]:
-    spec, text = design.questions[question], trial.phase.text or design.text
-    labels, wording = spec.labels | trial.phase.labels, {}
-    for response in [*spec.options, MISSED]:
-        template, answer = trial.feedback_wording(text, question, response)
-        wording[response] = fill(template, {"answer": labels.get(answer, answer)})
-    return wording
+    text, options = trial.phase.text or design.text, design.questions[question].options
+    labels = {option: trial.phase.label_of(design, question, option) for option in options}
+    return {it: trial.feedback_words(text, question, it, labels) for it in [*options, MISSED]}
 
 
 def own_cells(trial: SessionTrial, declared: Sequence[str]) -> dict[str, str]:

@@ -249,7 +249,7 @@ class SessionStore:
     @property
     def _is_private(self) -> bool:
         """A record is private if it holds answers to forms, or is going to."""
-        return bool(self.design.consent or self.design.forms or self.record.answers)
+        return self.design.has_forms or bool(self.record.answers)
 
     def with_total(self, words: str, *, practice: bool = False) -> str:
         """Fill in the points that have been earned on this day."""

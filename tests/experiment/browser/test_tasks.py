@@ -7,8 +7,11 @@ import pytest
 from PIL import Image
 
 import catmodel
+from catmodel._experiment.browser.materials import Materials
+from catmodel._experiment.browser.visit import Visit
+from catmodel._experiment.designs.loading import load_design
 from tests.helpers import ROOT, command_in_process, refusal, write
-from tests.lab_designs import EVERY_STEP, QUICK, TWO_CRITERIA, design, logged
+from tests.lab_designs import EVERY_STEP, QUICK, TWO_CRITERIA, claim, design, logged
 from tests.online.scripted import TASKS_AHEAD, Scripted, request, result_of
 from tests.online.server import Served
 
@@ -125,3 +128,32 @@ def test_the_ending_is_in_the_designs_own_words_if_it_has_any(serve):
     assert "experimenter" not in json.dumps(Scripted(served.port, "1").work()["ending"])
     assert ending("2", in_the_lab) == "Danke!"
     assert ending("3", in_the_lab + '[online.text]\nclosing = "Tschüss!"') == "Tschüss!"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["blocks = 2", "blocks = 4\nfeedback_valid = 0.5\nfeedback_share = 0.5\npoints.right = 2"],
+        ["blocks = 2", 'blocks = 2\nask = "one"\n[[phases]]\nname = "more"\nkind = "inference"'],
+        ["blank = 0.02", "blank = [0.1, 0.2]"],
+        ['"creature"\nfeatures = { a = "colour", b = "legs" }', '"cues"'],
+    ],
+    ids=["feedback", "questions", "jitter", "places"],
+)
+def test_trials_that_share_their_steps_are_sent_as_each_would_be_alone(in_tmp, changes):
+    class Forgetful(dict):
+        def __setitem__(self, *_):
+            pass
+
+    def sent(number, layouts):
+        with claim("quick.toml", str(number), player_columns=[]) as store:
+            visit, tasks = Visit(store, layouts), []
+            while store.current:
+                tasks.append(materials.of_task(visit, visit.tasks.pending[0], ""))
+                store.course.advance({"first": "no", "second": "no"})
+                visit.tasks.finish_first()
+            return tasks
+
+    materials, shared = Materials(load_design(design(*changes)), {}), {}
+    for number in range(1, 9):
+        assert sent(number, shared) == sent(number, Forgetful())

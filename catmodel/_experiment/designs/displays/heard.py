@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
-from catmodel._experiment.designs import Fault
 from catmodel._experiment.designs.display import COLOURS, Display, Feature, Scale
+from catmodel._experiment.designs.displays.ready_made import lacking
 from catmodel._experiment.designs.drawings import Drawing, Paths, arc
 from catmodel._experiment.designs.presentation import Assignment
 from catmodel._experiment.designs.sounds import Sound, Tone
@@ -45,11 +45,7 @@ class Recordings(Display):
 
     def check(self, design: CategoryStructure, stimuli: Sequence[Stimulus]) -> None:
         if not all(stimulus.sound for stimulus in stimuli):
-            raise Fault(
-                "display.kind",
-                f"Some stimuli have no {SOUND_COLUMN}. Let every phase use a table with that "
-                'column filled in, or write kind = "tone".',
-            )
+            raise lacking(SOUND_COLUMN, ', or write kind = "tone"')
         super().check(design, stimuli)
 
 

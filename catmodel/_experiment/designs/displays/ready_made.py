@@ -79,7 +79,7 @@ class Texts(Display):
     def check(self, design: CategoryStructure, stimuli: Sequence[Stimulus]) -> None:
         from_template = [stimulus for stimulus in stimuli if not stimulus.text]
         if from_template and not self.template:
-            raise _lacking(TEXT_COLUMN, ", or give a template")
+            raise lacking(TEXT_COLUMN, ", or give a template")
         super().check(design, from_template)
 
     def check_features(self, design: CategoryStructure) -> None:
@@ -91,7 +91,7 @@ class Texts(Display):
                 )
 
 
-def _lacking(column: str, other_remedy: str = "") -> Fault:
+def lacking(column: str, other_remedy: str = "") -> Fault:
     remedy = f"Let every phase use a table with that column filled in{other_remedy}."
     return Fault("display.kind", f"Some stimuli have no {column}. {remedy}")
 
@@ -129,7 +129,7 @@ class Images(Display):
                 '"relative" to keep that difference, or "equal" to show all at one size.',
             )
         if not all(stimulus.image for stimulus in stimuli):
-            raise _lacking(IMAGE_COLUMN)
+            raise lacking(IMAGE_COLUMN)
         super().check(design, stimuli)
 
     def warnings(self, design: CategoryStructure, size: float) -> Iterator[str]:

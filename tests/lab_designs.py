@@ -1,6 +1,7 @@
 """Short designs for sessions, and ways to look at what a session wrote."""
 
 import json
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 import catmodel
 from catmodel._engine.variant_options import make_variant
-from catmodel._experiment.designs.loading import load_design
+from catmodel._experiment.designs.loading import BUILT_IN, load_design
 from catmodel._experiment.designs.steps import steps_taken
 from catmodel._experiment.lab.player import model_responses
 from catmodel._experiment.sessions.folder import DataFolder, SessionRequest
@@ -110,6 +111,7 @@ feedback = false
 """
 EVERY_STEP = (ROOT / "tests" / "every_step.toml").read_text(encoding="utf-8")
 EQUIPMENT = {"versions": {}, "screen": {}, "refresh_rate": None, "keyboard_backend": None}
+_built_in = cache(load_design)
 
 
 def design(*changes: str, text: str = QUICK, name: str = "quick.toml") -> Path:
@@ -142,7 +144,8 @@ def output_of(process, status=0):
 
 
 def claim(source, participant="1", folder="data", *, own_columns=(), player_columns=None, **asked):
-    data = DataFolder(load_design(source), Path(folder), own_columns, player_columns)
+    loaded = _built_in(source) if source in BUILT_IN else load_design(source)
+    data = DataFolder(loaded, Path(folder), own_columns, player_columns)
     return data.claim(SessionRequest(participant, **asked))
 
 

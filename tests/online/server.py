@@ -8,7 +8,7 @@ import signal
 import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 # Each is forked from one process that has done the imports, which would take seconds.
 _PROCESSES = multiprocessing.get_context("forkserver")
@@ -17,7 +17,8 @@ uvicorn.lifespan.on pytest""".split()
 _PROCESSES.set_forkserver_preload([__name__, *_IMPORTS])
 
 
-def _serve(arguments: list[str], log: Path, output: Connection) -> None:
+def _serve(arguments: list[str], log: Path, output: Connection, fsync: Any) -> None:
+    os.fsync = fsync  # it waits for the disk only if whoever starts it does
     sys.stdout = os.fdopen(output.fileno(), "w", buffering=1)
     with log.open("a") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())
@@ -47,7 +48,7 @@ class Served:
             arguments.append(f"--cap={self.cap}" if self.cap else "--closed")
         self._output, far_end = _PROCESSES.Pipe(duplex=False)
         with far_end:
-            given = arguments, self.log, far_end
+            given = arguments, self.log, far_end, os.fsync
             self.process = _PROCESSES.Process(target=_serve, args=given, daemon=True)
             self.process.start()
         self.printed = ""

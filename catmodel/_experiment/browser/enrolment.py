@@ -106,9 +106,9 @@ def _store_secret(path: Path, key: str, secret: str) -> None:
 
 def _read_secret(path: Path, key: str) -> str:
     """One is read on every trial, so no time goes on guessing an encoding that is known."""
-    content = {}
+    content: dict[str, object] = {}
     with suppress(TypeError, json.JSONDecodeError, UnicodeError):
-        content = json.loads(read_bytes(path)) | content
+        content = {**json.loads(read_bytes(path))}
     check_version(content, FORMAT_VERSION, path)
     if not content.get(key):
         raise InputError(f"{path} is damaged. Delete it, and give out a new link.")

@@ -34,6 +34,8 @@ from catmodel._experiment.screens.layout import (
 from catmodel._experiment.screens.lettering import Lettering
 
 _TEXT_BOX_TOP = 0.2
+# A design's conditions have much the same words.
+_text = lru_cache(maxsize=64)(Lettering.text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,6 @@ class Scenes:
         self.picture = lru_cache(maxsize=8)(self._picture)
         self._noise = lru_cache(maxsize=8)(_noise)
         self._slider = lru_cache(maxsize=4)(self._lettering.slider)
-        self._text = lru_cache(maxsize=64)(self._lettering.text)
         self._button = lru_cache(maxsize=64)(self._lettering.button)
         self._list_button = lru_cache(maxsize=16)(self._lettering.list_button)
         self._cross = self._drawn_cross(ink)
@@ -129,7 +130,7 @@ class Scenes:
         )
 
     def _placed(self, text: str, place: Place, colour: str | None) -> Layer:
-        image = self._text(text, place.letter_size, place.room, colour)
+        image = _text(self._lettering, text, place.letter_size, place.room, colour)
         across = {"left": 1, "right": -1}.get(place.held_by, 0) * image.width / self.unit / 2
         down = image.height / self.unit / 2 if place.held_by == "top" else 0
         return Layer(image, place.x + across, place.y - down)

@@ -4,7 +4,7 @@ import base64
 import io
 import json
 import re
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from html import unescape
 from pathlib import Path
@@ -14,7 +14,6 @@ import pytest
 from PIL import Image
 
 import catmodel
-from tests.desk import Desk
 from tests.helpers import ROOT, command_in_process, write
 from tests.lab_designs import EVERY_STEP, QUICK, design, logged, output_of, record, sit
 from tests.online.browsing import PATIENCE_MS, PHONE, SMALL, awaits, robot_source, serious_faults
@@ -311,7 +310,8 @@ def test_days_that_are_alike_are_previewed_once_and_all_are_simulated(in_tmp):
     assert catmodel.simulate(path, "guess", participants=1).frame["trial"].max() == 5 * 8
 
 
-def test_each_day_of_the_preview_is_that_day_in_the_lab(in_tmp):
+def test_each_day_of_the_preview_is_that_day_in_the_lab(desk, monkeypatch):
+    monkeypatch.setattr("catmodel._experiment.screens.previewing._SCREEN_PIXELS", desk.height)
     changes = (
         "blocks = 6",
         "trials = 1",
@@ -325,25 +325,24 @@ def test_each_day_of_the_preview_is_that_day_in_the_lab(in_tmp):
     assert ["told the right" in str(day) for day in days] == [True, False]
     assert ["Why." in str(day) for day in days] == [False, True]
     assert [day[-1][1][:12] for day in days] == ["That is all ", "That was the"]
-    with closing(Desk(in_tmp, 600)) as desk:
 
-        def shows(image):
-            """The preview's pictures are compressed."""
-            screen = Image.fromarray(np.ascontiguousarray(desk.screen)).reduce(5)
-            return np.abs(np.asarray(screen, int) - np.asarray(image.reduce(5), int)).max() < 20
+    def shows(image):
+        """The preview's pictures are compressed."""
+        screen = Image.fromarray(np.ascontiguousarray(desk.screen)).reduce(4)
+        return np.abs(np.asarray(screen, int) - np.asarray(image.reduce(4), int)).max() < 20
 
-        for day, screens in enumerate(days, start=1):
-            process = desk.run_forked(path, "--participant=1", f"--day={day}")
-            for caption, words, content in screens:
-                if caption.endswith(" s"):
-                    continue
-                image = Image.open(io.BytesIO(base64.b64decode(content))).convert("RGB")
-                desk.wait_until(lambda image=image: shows(image), pause=0.05)
-                desk.wait_until_listening()
-                if caption == "Key check":
-                    desk.key(re.search(r"the (\w) key", words)[1].lower())
-                elif caption.endswith("until the response"):
-                    desk.key("1" if caption.startswith("ratings") else "f")
-                else:
-                    desk.key("space")
-            assert "is complete" in output_of(process)
+    for day, screens in enumerate(days, start=1):
+        process = desk.run_forked(path, "--participant=1", f"--day={day}")
+        for caption, words, content in screens:
+            if caption.endswith(" s"):
+                continue
+            image = Image.open(io.BytesIO(base64.b64decode(content))).convert("RGB")
+            desk.wait_until(lambda image=image: shows(image), pause=0.05)
+            desk.wait_until_listening()
+            if caption == "Key check":
+                desk.key(re.search(r"the (\w) key", words)[1].lower())
+            elif caption.endswith("until the response"):
+                desk.key("1" if caption.startswith("ratings") else "f")
+            else:
+                desk.key("space")
+        assert "is complete" in output_of(process)

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from os import fsync
 from pathlib import Path
 
 import psutil
@@ -158,7 +159,8 @@ def test_a_folder_or_a_port_has_one_server(serve):
 
 
 @pytest.mark.skipif(not program_path("nginx"), reason="nginx is not installed")
-def test_200_at_once_through_the_guides_proxy_lose_nothing(serve, in_tmp):
+def test_200_at_once_through_the_guides_proxy_lose_nothing(serve, in_tmp, monkeypatch):
+    monkeypatch.setattr("os.fsync", fsync)  # its waits are when the threads overlap
     served = serve("blocks = 2", "trials = 1")
     with proxy(in_tmp / "nginx", served.port) as (port, trust):
         crowd = Crowd(port, trust, n_trials=1, seconds_per_trial=0, seconds_to_arrive=1)

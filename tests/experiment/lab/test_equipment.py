@@ -106,7 +106,8 @@ def test_tones_and_files_are_played(desk, in_tmp, monkeypatch):
 def test_tones_are_learned_for_points_which_are_right_after_a_kill(desk, in_tmp, monkeypatch):
     text = catmodel.new_design("tones").read_text(encoding="utf-8")
     shorter = "trials = 4", "trials = 1", "trials = 60\nblocks = 4", "trials = 4\nblocks = 1"
-    path = design(*shorter, "0.15, 0.75", "0.1, 0.2", text=text)
+    quicker = "blank = 0.4", "blank = 0.02", "fixation = 0.5", "fixation = 0.02", "= 1.2", "= 0.6"
+    path = design(*shorter, *quicker, "0.15, 0.75", "0.1, 0.2", text=text)
     speaker, person = SoundRecorder(in_tmp), Participant(desk, path, 3)
     monkeypatch.setitem(desk.environment, "ALSA_CONFIG_PATH", str(speaker.settings))
 

@@ -265,7 +265,9 @@ def test_responses_during_and_after_a_fixed_exposure(desk):
 
 def test_a_side_question_by_keys_goes_on_after_a_kill(desk):
     Image.new("RGB", (60, 40), "teal").save("pair.png")
-    path = small('"9  4"', '"pair.png"', "0.1\n", "0.6\n", then=f"blocks = 2\n{SIDE_QUESTION}")
+    brief = "timing = { blank = 0.02, fixation = 0.02, between_questions = 0.02, feedback = 0.6 }"
+    then = f"blocks = 2\n{brief}\n{SIDE_QUESTION}"
+    path = small('"9  4"', '"pair.png"', "0.1\n", "0.6\n", then=then)
     person = Participant(desk, path, 1)
 
     def do_trials(*answers):

@@ -137,6 +137,13 @@ def test_a_fault_at_any_write_leaves_a_session_that_can_be_finished(in_tmp, faul
     assert step > 20
 
 
+def test_it_waits_while_a_lab_session_has_the_files(serve):
+    (someone := Scripted(serve().port, "1")).work(3)
+    with claim("quick.toml", resume=True):
+        assert someone.send(result_of(someone.tasks[0])) == {"refused": "paused"}
+    assert "ending" in someone.work() and len(logged()) == 16
+
+
 def test_a_changed_design_is_named_and_its_sessions_wait(serve):
     (someone := Scripted((served := serve()).port, "1")).work(3)
     written = Path("quick.toml").read_text()

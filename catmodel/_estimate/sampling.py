@@ -27,6 +27,8 @@ _NEAR_THE_PEAK = Tolerance(0.02, 0.02, 10)
 _FIRST_WIDTH, _FAR = 0.1, 1e3
 # Of a curvature, beside the prior's. Rounding would spoil the arithmetic of a sharper one.
 _SHARPEST = 1e7
+# In the prior's deviations, how far beyond the mode a steep likelihood is taken to go on rising.
+_FURTHEST_TOP = 4
 _LOWEST_LOG_LIKELIHOOD = -1e4
 
 
@@ -46,8 +48,10 @@ class Peak(NamedTuple):
         stretch = np.linalg.solve(root, of_prior)
         sizes, directions = np.linalg.eigh(stretch.T @ bends @ stretch)
         along = np.linalg.solve(of_prior.T, directions)
-        curvature = (along * sizes.clip(0, _SHARPEST)) @ along.T
-        pull = np.linalg.solve(prior.covariance, mode - prior.mean)
+        slopes = (mode - prior.mean) @ along
+        # A slope that never bent would reward ever wider populations, without end.
+        least = np.minimum(slopes**2, abs(slopes)) / _FURTHEST_TOP
+        curvature, pull = (along * sizes.clip(least, _SHARPEST)) @ along.T, along @ slopes
         return cls(log_likelihood, curvature @ mode + pull, curvature)
 
     def given(self, prior: Gaussian) -> Gaussian:

@@ -6,22 +6,18 @@ from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
-from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import NONE, Run
 from catmodel._engine.compiling.kernels import exp, heed_signals, lean, summing
 from catmodel._engine.gcm_kernels import learning, scoring
+from catmodel._engine.gcm_kernels.draws import FEWEST_DRAWS, score_draws
 from catmodel._engine.gcm_kernels.retrieval import Nearest
 from catmodel._engine.gcm_kernels.sequence import (
-    BACKGROUND,
     BIAS,
     DECAY,
-    FAINT,
-    GAMMA,
     PEAK,
     SCALE,
-    SUMMED,
     Traces,
     TrialSequence,
     blank_sums,
@@ -47,13 +43,7 @@ from catmodel.models.extensions.retrieval import Retrieval
 # What a subclass can say without changing an equation.
 _HARMLESS = {"parameters", "attribute_kinds", "learns_from_responses", "compiled", "many_peaks"}
 _HARMLESS |= {"extensions", "signals", "weighed_settings", "choice_parameters"}
-# The draws of a sample have many scales, and S_k is smooth in the scale's log. Within 1 either way,
-# a Chebyshev series of so many terms gives each similarity to 1e-13, in a tenth of the time.
-_N_TERMS, _SUMMED_AT_ONCE = 24, 64
-_NODES = chebpts1(_N_TERMS)
-_FROM_NODES = np.linalg.inv(chebvander(_NODES, _N_TERMS - 1))
-# Beside a smaller background, even that error could matter.
-_LEAST_BACKGROUND_FOR_SERIES = 1e-4
+_NO_PROBABILITIES = np.empty((0, 0, 0))
 
 
 class _TunedRun(PreparedRun):
@@ -90,37 +80,17 @@ class _WithLearnedWeights(_TunedRun):
         return self._sequence, *self._learned[:2], self._responses, traces, self._sums
 
     def log_likelihoods(self, values: Floats, is_free: Flags, gradients: Floats) -> Floats:
-        if len(values) < 2 * _N_TERMS or gradients.size:
+        if len(values) < FEWEST_DRAWS or gradients.size or self._k:
             return self._one_by_one(values, is_free, gradients)
-        logs = np.log(values[:, SCALE] + FAINT)
-        centre, scores = np.median(logs), np.empty(len(values))
-        is_near = (abs(logs - centre) < 1) & (values[:, GAMMA] == 1) & (values[:, DECAY] == 0)
-        is_near &= values[:, BACKGROUND] > _LEAST_BACKGROUND_FOR_SERIES
-        is_near &= values[:, BIAS:].min(axis=1) >= FAINT
-        if np.count_nonzero(np.diff(logs[is_near])) < 2 * _N_TERMS:
-            return self._one_by_one(values, is_free, gradients)
-        scores[is_near] = self._by_series(values[is_near], centre)
-        scores[~is_near] = self._one_by_one(values[~is_near], is_free, gradients[~is_near])
+        scores = score_draws(self._sequence, self._learned[0], self._responses, values)
+        left = np.isnan(scores)
+        scores[left] = self._one_by_one(values[left], is_free, gradients[left])
         return scores
 
     def _one_by_one(self, values: Floats, is_free: Flags, gradients: Floats) -> Floats:
-        scores = np.empty(len(values))
-        if not scoring.score_plainly(*self._given, values, is_free, scores, gradients):
-            scoring.score(*self._given, self._workings, values, is_free, scores, gradients)
-        return scores
-
-    def _by_series(self, values: Floats, centre: float) -> Floats:
-        """The values are plain, and their log scales are within 1 of `centre`."""
-        nodes, scores = values[:_N_TERMS].copy(), np.empty(len(values))
-        nodes[:, SCALE] = np.exp(centre + _NODES)
-        at_nodes = self._plain_sums(nodes)
-        assert at_nodes is not None
-        coefficients = _FROM_NODES @ at_nodes.reshape(len(nodes), -1)
-        polynomials = chebvander(np.log(values[:, SCALE]) - centre, _N_TERMS - 1)
-        for first in range(0, len(values), _SUMMED_AT_ONCE):
-            part = slice(first, first + _SUMMED_AT_ONCE)
-            known = self._sequence, self._responses, polynomials[part] @ coefficients, self._sums
-            scoring.score_sums(*known, values[part], scores[part])
+        asked = values, is_free, (scores := np.empty(len(values))), gradients
+        if not scoring.score_plainly(*self._given, *asked, _NO_PROBABILITIES):
+            scoring.score(*self._given, self._workings, *asked)
         return scores
 
     @classmethod
@@ -140,24 +110,13 @@ class _WithLearnedWeights(_TunedRun):
         return at_once
 
     def probabilities_at(self, values: Floats) -> Floats:
-        if (summed := self._plain_sums(values)) is None:
-            return np.array(list(map(self._probabilities_in_full, values)))
-        return scoring.plain_probabilities(self._sequence, summed, values)
-
-    def _plain_sums(self, values: Floats) -> Floats | None:
-        """Gives S_k by row of `values`, row of the run and option. Scoring leaves them behind."""
-        asked = np.zeros(values.shape[1], dtype=bool), np.empty(1), np.empty((1, 0))
-        summed = np.empty((len(values), *self._sums.shape[:2]))
-        for point, into in zip(values, summed, strict=True):
-            if not scoring.score_plainly(*self._given, point[None], *asked):
-                return None
-            into[:] = self._sums[..., SUMMED]
-        return summed
-
-    def _probabilities_in_full(self, values: Floats) -> Floats:
-        asked = values[None], np.zeros(len(values), dtype=bool), np.empty(1), np.empty((1, 0))
-        scoring.score(*self._given, self._workings, *asked)
-        return scoring.choice_probabilities(self._sequence, self._sums, values)
+        unasked = np.zeros(values.shape[1], dtype=bool), np.empty(1), np.empty((1, 0))
+        into = np.zeros((len(values), *self._sums.shape[:2]))
+        if not scoring.score_plainly(*self._given, np.ascontiguousarray(values), *unasked, into):
+            for at, point in enumerate(values):
+                scoring.score(*self._given, self._workings, point[None], *unasked)
+                into[at] = scoring.choice_probabilities(self._sequence, self._sums, point)
+        return into
 
     def predict(self, values: Floats) -> Prediction:
         return Prediction(self.probabilities_at(values[None])[0], self._learned[2])

@@ -243,8 +243,12 @@ def score_plainly(
     wanted: Flags,
     log_likelihoods: Floats,
     gradients: Floats,
+    probabilities: Floats,
 ) -> bool:
-    """It does what `score` does; or nothing, and gives False, if that takes the whole model."""
+    """It does what `score` does; or nothing, and gives False, if that takes the whole model.
+
+    Unless it is empty, it fills in `probabilities` instead, by point, row and option.
+    """
     if not _are_plain(values, wanted):
         return False
     for at in range(len(values)):
@@ -256,30 +260,41 @@ def score_plainly(
                 _sum_plain_rows(sequence, traces.strength, distances, scale, sums)
             else:
                 sum_nearest_plainly(sequence.n_options, nearest, scale, sums)
+        if len(probabilities):
+            _fill_plainly(sequence, sums, values[at], probabilities[at])
+            continue
         log_likelihoods[at] = _plain_choice_pass(
             sequence.first_concept, sequence.n_options, sums, values[at], responses, gradients[at]
         )
     return True
 
 
-def plain_probabilities(sequence: TrialSequence, summed: Floats, values: Floats) -> Floats:
-    """`summed` is by row of `values`, row of the run and option, and so is the result."""
-    options, lapse = np.arange(summed.shape[2]), values[:, LAPSE, None, None]
-    bias = values.take(BIAS + sequence.first_concept[:, None] + options, axis=1, mode="clip")
-    is_option = options < sequence.n_options[:, None]
-    evidence = bias * np.where(is_option, summed + values[:, BACKGROUND, None, None], 0)
-    shares = evidence / (evidence @ np.ones((len(options), 1)))
-    return np.asarray((1 - lapse) * shares + lapse * (is_option / sequence.n_options[:, None]))
+@inlined
+def _fill_plainly(sequence: TrialSequence, sums: Floats, values: Floats, into: Floats) -> None:
+    background, lapse = values[BACKGROUND], values[LAPSE]
+    for row in range(len(into)):
+        first, n_options = BIAS + sequence.first_concept[row], sequence.n_options[row]
+        evidence = 0.0
+        for k in range(n_options):
+            into[row, k] = values[np.uint64(first + k)] * (sums[row, k, SUMMED] + background)
+            evidence += into[row, k]
+        for k in range(n_options):
+            into[row, k] = (1 - lapse) / evidence * into[row, k] + lapse / n_options
+
+
+@inlined
+def is_plain(values: Floats) -> bool:
+    holds = values[GAMMA] == 1 and values[DECAY] == 0 and values[BACKGROUND] >= FAINT
+    for bias in range(BIAS, len(values)):
+        holds &= values[bias] >= FAINT
+    return bool(holds)
 
 
 @inlined
 def _are_plain(values: Floats, wanted: Flags) -> bool:
     holds = not (wanted[GAMMA] or wanted[DECAY])
     for at in range(len(values)):
-        holds &= values[at, GAMMA] == 1 and values[at, DECAY] == 0
-        holds &= values[at, BACKGROUND] >= FAINT
-        for bias in range(BIAS, values.shape[1]):
-            holds &= values[at, bias] >= FAINT
+        holds &= is_plain(values[at])
     return holds
 
 
@@ -364,25 +379,6 @@ def _plain_choice_pass(
         for at in range(BIAS, len(values)):
             gradient[at] /= values[at]
     return float(log_likelihood + np.log(product))
-
-
-@lean
-def score_sums(
-    sequence: TrialSequence,
-    responses: Integers,
-    summed: Floats,
-    sums: Floats,
-    values: Floats,
-    log_likelihoods: Floats,
-) -> None:
-    """Score plain values whose S_k are known. `summed` has a row of them for each."""
-    for at in range(len(values)):
-        for row in range(len(sums)):
-            for k in range(sequence.n_options[row]):
-                sums[row, k, SUMMED] = summed[at, np.uint64(row * sums.shape[1] + k)]
-        log_likelihoods[at] = _plain_choice_pass(
-            sequence.first_concept, sequence.n_options, sums, values[at], responses, values[at, :0]
-        )
 
 
 class _Repeats(NamedTuple):

@@ -203,10 +203,13 @@ class _Strengths:
 
         Many points of a search differ only in the race's values or the bias, and share one pass.
         """
-        keys = [row.tobytes() for row in values[:, self._is_read(values.shape[1])]]
-        new = {key: at for at, key in enumerate(keys) if key not in self._known}
-        if new:
-            self._known |= zip(new, self._unbiased(values[list(new.values())]), strict=True)
+        prepared = self._prepared
+        if not isinstance(prepared, ChoiceRun):
+            return prepared.probabilities_at(self._without_lapse(values))
+        keys = [row.tobytes() for row in values[:, prepared.player.is_read]]
+        if new := {key: at for at, key in enumerate(keys) if key not in self._known}:
+            unbiased = prepared.unbiased_probabilities(values[list(new.values())])
+            self._known |= zip(new, unbiased, strict=True)
         self._known = {key: self._known[key] for key in keys}
         return self._biased(np.array([self._known[key] for key in keys]), values)
 
@@ -217,30 +220,14 @@ class _Strengths:
         is_replayable = isinstance(prepared, ChoiceRun) and self._run.verdict is None
         if responses is not None and not is_replayable:
             prepared = self._variant.prepare(replace(self._run, response=responses))
-        if isinstance(prepared, ChoiceRun):
-            prediction = prepared.predict_unbiased(values, responses)
-        else:
-            prediction = prepared.predict(self._neutral(values))
+        if not isinstance(prepared, ChoiceRun):
+            return prepared.predict(self._without_lapse(values))
+        prediction = prepared.predict_unbiased(values, responses)
         return replace(prediction, probabilities=self._biased(prediction.probabilities, values))
 
-    def _is_read(self, n_values: int) -> Flags:
-        if isinstance(self._prepared, ChoiceRun):
-            return self._prepared.player.is_read
-        return self._neutral(np.full(n_values, -1.0)) < 0
-
-    def _unbiased(self, values: Floats) -> list[Floats]:
-        if isinstance(self._prepared, ChoiceRun):
-            return list(self._prepared.unbiased_probabilities(values))
-        return list(self._prepared.probabilities_at(self._neutral(values)))
-
-    def _neutral(self, values: Floats) -> Floats:
+    def _without_lapse(self, values: Floats) -> Floats:
         """Tuned kernels apply the bias and the lapse themselves."""
-        neutral = values.copy()
-        if self._biases is not None:
-            neutral[..., self._biases.min() : self._biases.max() + 1] = 1.0
-        if self.lapse != NONE:
-            neutral[..., self.lapse] = 0.0
-        return neutral
+        return np.where(np.arange(values.shape[-1]) == self.lapse, 0.0, values)
 
     def _biased(self, probabilities: Floats, values: Floats) -> Floats:
         if self._biases is None:
@@ -281,15 +268,15 @@ class RacedRun(PreparedRun):
     def _score(self, values: Floats, is_free: Flags, scores: Floats, gradients: Floats) -> None:
         """Gradients are exact through the race, and by differences from the strengths on."""
         races, lapse, wants_gradients = self.layout.races, self._strengths.lapse, gradients.size > 0
-        moved = [
-            at for at in np.flatnonzero(is_free[:-_N_OF_RACE] & wants_gradients) if at != lapse
-        ]
+        # The GCM's scale is first, and comes last so that the other steps share the point's sums.
+        free = np.flatnonzero(is_free[:-_N_OF_RACE] & wants_gradients)[::-1]
+        moved = free[free != lapse]
         steps = _STEP * np.maximum(np.abs(values[:, moved]), _SMALLEST_SIZE)
-        nearby = np.repeat(values[None, :, :-_N_OF_RACE], 1 + len(moved), axis=0)
-        nearby[np.arange(len(moved)) + 1, :, moved] += steps.T
-        by_row = self._strengths.at_each(nearby.reshape(len(nearby) * len(values), -1))
-        strengths = self.layout.by_accumulator(by_row).reshape(len(nearby), *scores.shape, -1)
-        here = strengths[0].reshape(len(values), *races.winners.shape)
+        nearby = np.repeat(values[:, None, :-_N_OF_RACE], 1 + len(moved), axis=1)
+        nearby[:, 1 + np.arange(len(moved)), moved] += steps
+        by_row = self._strengths.at_each(nearby.reshape(-1, nearby.shape[2]))
+        strengths = self.layout.by_accumulator(by_row).reshape(*nearby.shape[:2], -1)
+        here = strengths[:, 0].reshape(len(values), *races.winners.shape).copy()
         of_race = self._of_race(values)
         room = scoring.blank_room(races, with_gradients=wants_gradients)
         by_value = np.zeros(of_race.shape)
@@ -297,8 +284,8 @@ class RacedRun(PreparedRun):
         wants_lapse = bool(wants_gradients and lapse != NONE and is_free[lapse])
         scoring.score(races, here, of_race, wants_lapse, room, scores, by_value, by_strength)
         if wants_gradients:
-            rises = (strengths[1:] - strengths[0]) * by_strength.reshape(len(values), -1)
-            gradients[:, moved] = rises.sum(axis=2).T / steps
+            rises = (strengths[:, 1:] - strengths[:, :1]) @ by_strength.reshape(len(values), -1, 1)
+            gradients[:, moved] = rises[..., 0] / steps
             gradients[:, -_N_OF_RACE:] = by_value[:, :_N_OF_RACE]
             if wants_lapse:
                 gradients[:, lapse] = by_value[:, scoring.LAPSE]

@@ -38,6 +38,8 @@ class Tolerance(NamedTuple):
     of_others: float
     # It also ends when this many such steps would leave it clearly below the highest.
     steps_to_catch_up: float = np.inf
+    # The same goes for this log-likelihood, where no lower one is of interest.
+    wanted: float = -np.inf
 
 
 def climb_together(
@@ -130,9 +132,9 @@ def _tolerance_of(state: SearchState, row: int, tolerance: Tolerance) -> float:
     behind = 0.0
     for log_likelihood in state.log_likelihoods:
         behind = max(behind, log_likelihood - state.log_likelihoods[row])
-    if behind == 0:
-        return tolerance.of_leader
-    return max(tolerance.of_others, (behind - _CLEARLY) / tolerance.steps_to_catch_up)
+    least = tolerance.of_leader if behind == 0 else tolerance.of_others
+    behind = max(behind, tolerance.wanted - state.log_likelihoods[row])
+    return max(least, (behind - _CLEARLY) / tolerance.steps_to_catch_up)
 
 
 @inlined

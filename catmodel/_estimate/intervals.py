@@ -166,11 +166,11 @@ class NumberProfile:
         return self._likelihood.holding(self._index, value)
 
     def nearby(self, at: float, start: ProfilePoint) -> ProfilePoint:
-        best = profiled(self._held(at), start.others, is_global=False)
+        best = profiled(self._held(at), start.others)
         return ProfilePoint(at, best.log_likelihood, best.point)
 
     def anywhere(self, at: float) -> ProfilePoint:
-        best = profiled(self._held(at), self.peak.others, is_global=True)
+        best = profiled(self._held(at), self.peak.others, self.peak.log_likelihood - _DROP)
         return ProfilePoint(at, best.log_likelihood, best.point)
 
 

@@ -135,12 +135,9 @@ def _search(likelihood: Likelihood) -> Optimum:
 
 
 def _from_scans(likelihood: Likelihood, has_many_peaks: bool) -> Optimum:
-    scanned, variant = likelihood.space.scanned, likelihood.space.variant
-    grid = _grid(scanned)
-    on_grid = likelihood.at_each(grid)
-    if not scanned or not np.isfinite(on_grid).any():
-        return Optimum(grid[0], on_grid[0], converged=True)
-    starts = _starts_on(grid, on_grid, scanned)
+    variant, (starts, of_grid) = likelihood.space.variant, _scan(likelihood)
+    if not len(starts):
+        return of_grid
     if variant.accelerator and variant.accelerator.has_one_peak_in_bias(
         variant.free, variant.unfitted()
     ):
@@ -150,31 +147,41 @@ def _from_scans(likelihood: Likelihood, has_many_peaks: bool) -> Optimum:
     else:
         rough = (_among_many_peaks if has_many_peaks else _from_grid)(likelihood, starts)
         best = climb(likelihood, rough.point)
-    return _member_by_member(likelihood, best, grid[on_grid.argmax()]) if variant.members else best
+    return _member_by_member(likelihood, best, of_grid.point) if variant.members else best
 
 
-def _starts_on(grid: Floats, on_grid: Floats, scanned: Sequence[Floats]) -> Floats:
-    """The grid's few best points often lie on one plateau, so each scanned value gets a start."""
+def _scan(likelihood: Likelihood) -> tuple[Floats, Optimum]:
+    """Gives the points of a grid that are worth climbing from, and its best.
+
+    The few best often lie on one plateau, so each scanned value gets a start.
+    """
+    grid = _grid(scanned := likelihood.space.scanned)
+    on_grid = likelihood.at_each(grid)
+    best = Optimum(grid[on_grid.argmax()], on_grid.max(), converged=True)
+    if not scanned or not np.isfinite(on_grid).any():
+        return grid[:0], best
     has_value = np.concatenate(
         [grid[:, at] == values[:, None] for at, values in enumerate(scanned)]
     )
     rows = sorted(set(np.where(has_value, on_grid, -np.inf).argmax(axis=1).tolist()), reverse=True)
-    return grid[list({round(float(on_grid[at]), 3): at for at in rows}.values())]
+    return grid[list({round(float(on_grid[at]), 3): at for at in rows}.values())], best
 
 
-def profiled(held: Likelihood, start: Floats, *, is_global: bool) -> Optimum:
-    """Gives the best fit where a profile holds one value: near `start`, or else anywhere."""
+def profiled(held: Likelihood, start: Floats, wanted: float | None = None) -> Optimum:
+    """Gives the best fit near `start`, where a profile holds one value.
+
+    If a log-likelihood is `wanted`, it looks everywhere, but gives up where that is out of reach.
+    """
     space = held.space
     if not len(start):
         return maximise(held)
     is_plain = held.has_exact_gradients and len(start) <= _MOST_CLIMBED_TOGETHER
     if not is_plain or space.is_split or space.variant.model.model_class.many_peaks:
-        return _highest([maximise(held), climb(held, start)]) if is_global else climb(held, start)
-    starts = [start]
-    if is_global:
-        grid = _grid(space.scanned)
-        starts += [*_starts_on(grid, held.at_each(grid), space.scanned), *space.lopsided(start)]
-    return _bfgs(held, np.array(starts), _FOR_A_PROFILE)
+        return _highest([*([] if wanted is None else [maximise(held)]), climb(held, start)])
+    if wanted is None:
+        return _bfgs(held, start[None], _FOR_A_PROFILE)
+    starts = np.vstack([start, _scan(held)[0], *space.lopsided(start)])
+    return _bfgs(held, starts, _FOR_A_PROFILE._replace(wanted=wanted))
 
 
 def _member_by_member(likelihood: Likelihood, best: Optimum, start: Floats) -> Optimum:

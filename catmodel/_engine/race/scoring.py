@@ -74,7 +74,7 @@ def _mills(x: float) -> float:
     return (even + y * odd) * per_sum
 
 
-@lean
+@inlined
 def _log_survival(t: float, b: float, n: int, workings: Floats) -> float:
     """None of the n accumulators has finished by t, which is above 0."""
     per_root, logs, product = 1 / np.sqrt(t), 0.0, 1.0
@@ -99,7 +99,7 @@ def _log_survival(t: float, b: float, n: int, workings: Floats) -> float:
     return float(logs + np.log(product))
 
 
-@lean
+@inlined
 def _log_outcome(
     t: float, b: float, n: int, winners: Flags, has_ended: bool, workings: Floats, gradient: Floats
 ) -> float:
@@ -184,7 +184,7 @@ def _set_drifts(strengths: Floats, values: Floats, n: int, is_lapse: bool, into:
 
 @inlined
 def _threshold(values: Floats, practice: float) -> float:
-    return float(values[THRESHOLD] * exp(-values[SPEEDUP] * practice))
+    return float(values[THRESHOLD] * (exp(-values[SPEEDUP] * practice) if values[SPEEDUP] else 1))
 
 
 @inlined
@@ -218,15 +218,15 @@ def _log_untimed(
 
 
 @inlined
-def _log_stray(races: Races, race: int) -> float:
+def _strayed(races: Races, race: int) -> float:
     if races.kind[race] == MISSED:
-        return float(np.log(_stray_is_late(races.deadline[race])))
+        return _stray_is_late(races.deadline[race])
     lucky = 0.0
     for k in range(races.size[race]):
         lucky += races.winners[race, k] / races.size[race]
     if races.kind[race] == UNTIMED:
-        return float(np.log(lucky * (1 - _stray_is_late(races.deadline[race]))))
-    return float(np.log(lucky * STRAY_MEDIAN / (STRAY_MEDIAN + races.rt[race]) ** 2))
+        return lucky * (1 - _stray_is_late(races.deadline[race]))
+    return float(lucky * STRAY_MEDIAN / (STRAY_MEDIAN + races.rt[race]) ** 2)
 
 
 @lean
@@ -246,7 +246,7 @@ def score(
     """
     for point in range(len(values)):
         heed_signals()
-        here, total = values[point], 0.0
+        here, total, product = values[point], 0.0, 1.0
         stray, lapse = here[STRAY], here[LAPSE]
         shares = (1 - stray) * (1 - lapse), (1 - stray) * lapse
         n_ways = 2 if lapse > 0 or wants_lapse else 1
@@ -268,21 +268,22 @@ def score(
                     ended = kind == TIMED
                     log_p = _log_outcome(t, b, n, winners, ended, room.workings, gradient)
                 raced, lapsed = (raced, log_p) if way else (log_p, lapsed)
-            strayed = _log_stray(races, race)
-            peak = max(
-                raced if shares[0] else -np.inf,
-                lapsed if shares[1] else -np.inf,
-                strayed if stray else -np.inf,
-            )
+            strayed, peak = _strayed(races, race), 0.0
+            if stray * strayed < _FAINT:  # beside a likelier stray, no underflow matters
+                peak = max(raced if shares[0] else -np.inf, lapsed if shares[1] else -np.inf)
+                peak = max(peak, np.log(stray * strayed))
             # The sum is no number where the model's arithmetic broke down.
             if peak == -np.inf or np.isnan(strengths[point, race, 0] + raced):
                 total = -np.inf
                 break
             raced = exp(min(raced - peak, _LARGEST_EXPONENT))
-            lapsed = exp(min(lapsed - peak, _LARGEST_EXPONENT))
-            strayed = exp(min(strayed - peak, _LARGEST_EXPONENT))
+            lapsed = exp(min(lapsed - peak, _LARGEST_EXPONENT)) if n_ways > 1 else 0.0
+            if peak:
+                strayed = exp(min(np.log(strayed) - peak, _LARGEST_EXPONENT))
             p = shares[0] * raced + shares[1] * lapsed + stray * strayed
-            total += peak + np.log(p)
+            total, product = total + peak, product * p
+            if not _FAINT < product < 1 / _FAINT:  # which saves most logarithms
+                total, product = total + np.log(product), 1.0
             if room.gradients.shape[1] == 0:
                 continue
             into = by_value[point]
@@ -298,7 +299,7 @@ def score(
                     into[BASELINE] += by_drift
                     into[DRIFT] += 0.0 if way else by_drift * (strengths[point, race, k] - 1 / n)
                     by_strength[point, race, k] += 0.0 if way else by_drift * here[DRIFT]
-        log_likelihoods[point] = total
+        log_likelihoods[point] = total + np.log(product)
 
 
 @lean

@@ -47,15 +47,16 @@ def climb_together(
     starts: Floats,
     bounds: Floats,
     tolerance: Tolerance,
+    curvature: Floats | float = 0.0,
 ) -> SearchState:
-    """`score` gives the log-likelihood and the gradient of each row."""
+    """`score` gives each row's log-likelihood and gradient. Any `curvature` is a first guess."""
     n, size = starts.shape
     trials = np.clip(starts, bounds[:, 0], bounds[:, 1])
     state = SearchState(
         trials.copy(),
         np.full(n, -np.inf),
         np.zeros((n, size)),
-        np.zeros((n, size, size)),
+        np.zeros((n, size, size)) + curvature,
         np.full(n, _FIRST_RADIUS),
         np.zeros(n),
     )
@@ -98,7 +99,7 @@ def _advance(
                 )
                 continue
             for i in range(len(point)):
-                hessian[i, i] = steepness
+                hessian[i, i] = hessian[i, i] or steepness
         elif not is_possible:
             gained, state.radii[row] = -np.inf, length / 4
         else:

@@ -4,6 +4,7 @@ It comes from the profile likelihood, in which one value is held and all the oth
 again. Where the likelihood has steps, it comes from a parametric bootstrap.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import scipy  # which loads its optimisers only if they are used
-from scipy.special import expit, ndtri, softmax
+from scipy.special import expit, ndtri
 
 from catmodel._arrays import Flags, Floats
 from catmodel._engine.parameters import TURN, Parameter, Shares, axis_of
@@ -27,7 +28,7 @@ from catmodel._estimate.problem import (
     Problem,
     effort,
 )
-from catmodel._estimate.search import profiled
+from catmodel._estimate.search import curvature_at, is_quick_to_climb, profiled
 from catmodel._estimate.space import Block
 from catmodel._jobs.workers import Workers
 
@@ -141,17 +142,42 @@ class ProfilePoint(NamedTuple):
     others: Floats
 
 
-class NumberProfile:
+class Profile(ABC):
+    """The best fits that there are while one value is held."""
+
+    ends: tuple[float, float]
+    scanned: Floats = np.empty(0)
+    can_search_anywhere = True
+
+    def __init__(self, peak: ProfilePoint) -> None:
+        self.peak, self._curvature = peak, curvature_at(self._held(peak.at), peak.others)
+
+    @abstractmethod
+    def natural(self, at: float) -> float: ...
+
+    @abstractmethod
+    def _held(self, at: float) -> Likelihood: ...
+
+    def nearby(self, at: float, start: ProfilePoint, wanted: float | None = None) -> ProfilePoint:
+        best = profiled(self._held(at), start.others, self._curvature, wanted)
+        return ProfilePoint(at, best.log_likelihood, best.point)
+
+    def anywhere(self, at: float) -> ProfilePoint:
+        wanted = self.peak.log_likelihood - _DROP if self.can_search_anywhere else None
+        return self.nearby(at, self.peak, wanted)
+
+
+class NumberProfile(Profile):
     """Its axis is the search's. A periodic one reaches half a turn either way, unwrapped."""
 
     def __init__(
         self, likelihood: Likelihood, parameter: Parameter, index: int, peak: ProfilePoint
     ) -> None:
-        self._likelihood, self._index, self.peak = likelihood, index, peak
-        self._axis = axis_of(parameter)
+        self._likelihood, self._index, self._axis = likelihood, index, axis_of(parameter)
         around = peak.at - TURN / 2, peak.at + TURN / 2
-        self.ends: tuple[float, float] = around if self._axis.is_periodic else self._axis.ends
-        self.scanned: Floats = self._axis.starts
+        self.ends = around if self._axis.is_periodic else self._axis.ends
+        self.scanned = self._axis.starts
+        super().__init__(peak)
 
     def natural(self, at: float) -> float:
         axis = self._axis
@@ -165,63 +191,59 @@ class NumberProfile:
         value = self.natural(at % TURN if self._axis.is_periodic else at)
         return self._likelihood.holding(self._index, value)
 
-    def nearby(self, at: float, start: ProfilePoint) -> ProfilePoint:
-        best = profiled(self._held(at), start.others)
-        return ProfilePoint(at, best.log_likelihood, best.point)
 
-    def anywhere(self, at: float) -> ProfilePoint:
-        best = profiled(self._held(at), self.peak.others, self.peak.log_likelihood - _DROP)
-        return ProfilePoint(at, best.log_likelihood, best.point)
+class _AtShare(Likelihood):
+    """One share has these log odds against the rest, whatever a point says of it."""
+
+    def __init__(self, whole: Likelihood, block: Block, member: int, log_odds: float) -> None:
+        super().__init__(whole.space, whole.prepared, whole.prior)
+        self._whole, self._member, self._log_odds = whole, member, log_odds
+        self._span = slice(block.coordinates.start, block.coordinates.stop)
+
+    def _moved(self, points: Floats) -> tuple[Floats, Floats]:
+        """Also gives each other share's part of the rest."""
+        logs, moved = np.hstack([np.zeros((len(points), 1)), points[:, self._span]]), points.copy()
+        logs[:, self._member] = -np.inf
+        of_rest = np.logaddexp.reduce(logs, axis=1, keepdims=True)
+        parts, logs[:, [self._member]] = np.exp(logs - of_rest), self._log_odds + of_rest
+        moved[:, self._span] = logs[:, 1:] - logs[:, :1]
+        return moved, parts
+
+    def at_each(self, points: Floats) -> Floats:
+        return self._whole.at_each(self._moved(points)[0])
+
+    def with_gradients(self, points: Floats) -> tuple[Floats, Floats]:
+        moved, parts = self._moved(points)
+        log_likelihoods, gradients = self._whole.with_gradients(moved)
+        of_shares = gradients[:, self._span]
+        by_log = np.column_stack([-of_shares.sum(axis=1), of_shares])
+        by_log += by_log[:, [self._member]] * parts  # the held share moves along with the others
+        by_log[:, self._member] = 0
+        of_shares[:] = by_log[:, 1:]
+        return log_likelihoods, gradients
 
 
-class ShareProfile:
+class ShareProfile(Profile):
     """Its axis is the log odds of one share against the rest, which stay free among themselves."""
 
     def __init__(
         self, likelihood: Likelihood, block: Block, member: int, point: Floats, at_peak: float
     ) -> None:
         assert isinstance(block.slot.parameter, Shares)
-        self._likelihood, self._coordinates, self._member = likelihood, block.coordinates, member
-        self._is_other = np.arange(len(block.values)) != member
-        logs = self._logs(point)
-        at = float(logs[member] - np.logaddexp.reduce(logs[self._is_other]))
-        self.peak = ProfilePoint(at, at_peak, point)
+        self._likelihood, self._block, self._member = likelihood, block, member
+        logs = np.append(0.0, point[block.coordinates])
+        at = float(logs[member] - np.logaddexp.reduce(np.delete(logs, member)))
         bound = block.slot.parameter.largest_log_ratio
         self.ends = min(-bound, at), max(bound, at)
-        self.scanned: Floats = np.empty(0)
+        # The wider searches derive likelihoods of their own, which would let go of the share.
+        self.can_search_anywhere = is_quick_to_climb(likelihood)
+        super().__init__(ProfilePoint(at, at_peak, point))
 
     def natural(self, at: float) -> float:
         return float(expit(at))
 
-    def _logs(self, point: Floats) -> Floats:
-        return np.append(0.0, point[self._coordinates])
-
-    def _cost(self, point: Floats, at: float) -> tuple[float, Floats]:
-        logs, moved = self._logs(point), point.copy()
-        logs[self._member] = at + np.logaddexp.reduce(logs[self._is_other])
-        moved[self._coordinates] = logs[1:] - logs[0]
-        log_likelihood, gradient = self._likelihood(moved)
-        if not np.isfinite(log_likelihood):
-            return _IMPOSSIBLE, np.zeros(len(point))
-        by_log = np.append(-gradient[self._coordinates].sum(), gradient[self._coordinates])
-        # The held share moves along with the others.
-        by_log[self._is_other] += by_log[self._member] * softmax(logs[self._is_other])
-        by_log[self._member] = 0
-        gradient[self._coordinates] = by_log[1:]
-        return -log_likelihood, -gradient
-
-    def nearby(self, at: float, start: ProfilePoint) -> ProfilePoint:
-        bounds = self._likelihood.space.bounds
-        result = scipy.optimize.minimize(
-            self._cost, start.others, (at,), jac=True, bounds=bounds, tol=1e-7
-        )
-        return ProfilePoint(at, -result.fun, result.x)
-
-    def anywhere(self, at: float) -> ProfilePoint:
-        return self.nearby(at, self.peak)
-
-
-Profile = NumberProfile | ShareProfile
+    def _held(self, at: float) -> Likelihood:
+        return _AtShare(self._likelihood, self._block, self._member, at)
 
 
 def fits_as_well(profile: Profile, best: ProfilePoint) -> bool:

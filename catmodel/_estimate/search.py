@@ -39,7 +39,7 @@ _N_REDRAWN, _REDRAWN_SPREAD = 48, 0.6
 _ROUGH, _FINE = Tolerance(1e-3, 1e-3), Tolerance(1e-11, 1e-11)
 _DROPPING_STRAGGLERS = Tolerance(1e-11, 1e-3, 30)
 # The edge of an interval needs no more digits than these.
-_FOR_A_PROFILE = Tolerance(1e-5, 1e-3, 15)
+_FOR_A_PROFILE, _WIDE_STEP, _LEAST_BEND = Tolerance(1e-5, 1e-3, 15), 1e-3, 0.1
 # Finite differences cannot find a smaller gain.
 _FINE_BY_DIFFERENCES, _ON_A_KINK = Tolerance(1e-8, 1e-8), Tolerance(1e-5, 1e-5)
 # The same for L-BFGS-B, as relative gains.
@@ -167,21 +167,40 @@ def _scan(likelihood: Likelihood) -> tuple[Floats, Optimum]:
     return grid[list({round(float(on_grid[at]), 3): at for at in rows}.values())], best
 
 
-def profiled(held: Likelihood, start: Floats, wanted: float | None = None) -> Optimum:
+def is_quick_to_climb(likelihood: Likelihood) -> bool:
+    """Says whether one call of BFGS, from a few starts, will find its top."""
+    space = likelihood.space
+    is_small = 0 < len(space.bounds) <= _MOST_CLIMBED_TOGETHER and not space.is_split
+    has_few_peaks = not space.variant.model.model_class.many_peaks
+    return likelihood.has_exact_gradients and is_small and has_few_peaks
+
+
+def curvature_at(held: Likelihood, point: Floats) -> Floats | float:
+    """Gives a rough Hessian, with the sign turned, which spares each climb from learning one."""
+    if not is_quick_to_climb(held):
+        return 0.0
+    steps = np.where(point + _WIDE_STEP <= held.space.limits[:, 1], _WIDE_STEP, -_WIDE_STEP)
+    gradients = held.with_gradients(np.vstack([point, point + np.diag(steps)]))[1]
+    bends = np.nan_to_num((gradients[0] - gradients[1:]) / steps[:, None])
+    sizes, directions = np.linalg.eigh((bends + bends.T) / 2)
+    return np.asarray((directions * abs(sizes).clip(min=_LEAST_BEND)) @ directions.T)
+
+
+def profiled(
+    held: Likelihood, start: Floats, curvature: Floats | float, wanted: float | None = None
+) -> Optimum:
     """Gives the best fit near `start`, where a profile holds one value.
 
     If a log-likelihood is `wanted`, it looks everywhere, but gives up where that is out of reach.
     """
-    space = held.space
     if not len(start):
         return maximise(held)
-    is_plain = held.has_exact_gradients and len(start) <= _MOST_CLIMBED_TOGETHER
-    if not is_plain or space.is_split or space.variant.model.model_class.many_peaks:
+    if not is_quick_to_climb(held):
         return _highest([*([] if wanted is None else [maximise(held)]), climb(held, start)])
     if wanted is None:
-        return _bfgs(held, start[None], _FOR_A_PROFILE)
-    starts = np.vstack([start, _scan(held)[0], *space.lopsided(start)])
-    return _bfgs(held, starts, _FOR_A_PROFILE._replace(wanted=wanted))
+        return _bfgs(held, start[None], _FOR_A_PROFILE, curvature)
+    starts = np.vstack([start, _scan(held)[0], *held.space.lopsided(start)])
+    return _bfgs(held, starts, _FOR_A_PROFILE._replace(wanted=wanted), curvature)
 
 
 def _member_by_member(likelihood: Likelihood, best: Optimum, start: Floats) -> Optimum:
@@ -433,8 +452,11 @@ def _is_stationary(space: SearchSpace, point: Floats, gradient: Floats) -> bool:
     return bool((np.abs(step) < FLAT).all())
 
 
-def _bfgs(likelihood: Likelihood, starts: Floats, tolerance: Tolerance) -> Optimum:
-    state = climb_together(likelihood.with_gradients, starts, likelihood.space.limits, tolerance)
+def _bfgs(
+    likelihood: Likelihood, starts: Floats, tolerance: Tolerance, curvature: Floats | float = 0.0
+) -> Optimum:
+    limits = likelihood.space.limits
+    state = climb_together(likelihood.with_gradients, starts, limits, tolerance, curvature)
     best = state.log_likelihoods.argmax()
     point, log_likelihood = state.points[best], float(state.log_likelihoods[best])
     is_stationary = _is_stationary(likelihood.space, point, state.gradients[best])

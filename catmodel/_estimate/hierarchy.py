@@ -38,6 +38,10 @@ SEVERAL_CONDITIONS, INTERCEPT = "several conditions", "Intercept"
 _EFFECT_PRIOR = 2
 
 
+def times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(matrices @ vectors[..., None])[..., 0]
+
+
 class Gaussian(NamedTuple):
     mean: Floats
     covariance: Floats
@@ -49,24 +53,46 @@ class Gaussian(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
-    """One fit, and the entries of the population's vector that bear on it."""
+class Placement:
+    """The entries of the population's vector that bear on a fit, or on each of a stack."""
 
-    problem: Problem
-    condition: str
-    basis: Floats  # It turns latent values into a point.
     means: Integers
     design: Floats  # axis, entry of `means`
     spreads: Integers
     patterns: Floats  # entry of `spreads`, axis, axis: 1 where its deviation is on both
 
-    @property
-    def participant(self) -> str:
-        return self.problem.runs[0].participant
+    @staticmethod
+    def stack(alike: Sequence["Placement"]) -> "Placement":
+        parts = [(each.means, each.design, each.spreads, each.patterns) for each in alike]
+        return Placement(*map(np.array, zip(*parts, strict=True)))
 
     @cached_property
     def entries(self) -> Integers:
-        return np.append(self.means, self.spreads)
+        return np.concatenate([self.means, self.spreads], axis=-1)
+
+    def normal(self, vector: Floats, doubt: Floats | None = None) -> Gaussian:
+        """`doubt` is the covariance of the vector's `means`, where that is to be allowed for."""
+        covariance = self.changes(vector).sum(axis=-3) / 2
+        if doubt is not None:
+            covariance = covariance + self.design @ doubt @ self.design.T
+        return Gaussian(times(self.design, vector[self.means]), covariance)
+
+    def changes(self, vector: Floats) -> Floats:
+        """Gives the derivative of that covariance over each log spread."""
+        return np.asarray(2 * np.exp(2 * vector[self.spreads])[..., None, None] * self.patterns)
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Placement):
+    """One fit of a population."""
+
+    problem: Problem
+    condition: str
+    basis: Floats  # It turns latent values into a point.
+
+    @property
+    def participant(self) -> str:
+        return self.problem.runs[0].participant
 
     @cached_property
     def declared(self) -> Gaussian:
@@ -74,17 +100,6 @@ class Member:
         prior, to_latent = Prior(self.problem.space), np.linalg.inv(self.basis).astype(float)
         covariance = to_latent @ np.linalg.inv(prior.precision) @ to_latent.T
         return Gaussian(to_latent @ prior.means, covariance)
-
-    def normal(self, vector: Floats, doubt: Floats | None = None) -> Gaussian:
-        """`doubt` is the covariance of the vector's `means`, where that is to be allowed for."""
-        covariance = self.patterns.T @ np.exp(2 * vector[self.spreads])
-        if doubt is not None:
-            covariance = covariance + self.design @ doubt @ self.design.T
-        return Gaussian(self.design @ vector[self.means], covariance)
-
-    def changes(self, vector: Floats) -> Floats:
-        """Gives the derivative of that covariance over each log spread."""
-        return np.asarray(2 * np.exp(2 * vector[self.spreads])[:, None, None] * self.patterns)
 
     def points(self, latents: Floats) -> Floats:
         return np.asarray(np.clip(latents @ self.basis.T, *self.problem.space.limits.T))
@@ -261,13 +276,13 @@ class Hierarchy:
                     patterns.setdefault(entry, np.zeros((size, size)))[at, shared] = 1
         means = np.flatnonzero(design.any(axis=0))
         return Member(
-            problem,
-            self._conditions[number],
-            basis,
             means,
             design[:, means],
             np.array(list(patterns), dtype=int),
             np.array(list(patterns.values())).reshape(len(patterns), size, size),
+            problem,
+            self._conditions[number],
+            basis,
         )
 
 

@@ -14,10 +14,11 @@ import numpy as np
 import scipy  # which loads its optimisers only if they are used
 
 from catmodel._arrays import Floats, Integers
-from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member
+from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member, Placement, times
 from catmodel._estimate.problem import Done
 from catmodel._estimate.sampling import (
     Accuracy,
+    Peak,
     Weighed,
     WeightedSample,
     draw,
@@ -109,6 +110,8 @@ class Population:
     def __post_init__(self) -> None:
         self._pace: Floats = np.ones(len(self.vector))
         self._last_move: Floats = np.zeros(len(self.vector))
+        alike = grouped(self.samples, lambda member: (member.design.shape, len(member.spreads)))
+        self._stacks = [(members, Placement.stack(members)) for members in alike.values()]
 
     def step(self, shape_of: "_Shape") -> float:
         """Takes one step of Fisher scoring, within the step limits, and gives what it should gain.
@@ -131,14 +134,15 @@ class Population:
     def _surface_at(self, vector: Floats, shape_of: "_Shape") -> _Surface:
         weight = 1 + PRIOR_WEIGHT_PER_FIT * len(self.samples)
         _, gradient, of_prior = self.hierarchy.log_prior(vector, weight)
-        information, contributions = np.zeros((len(vector), len(vector))), {}
-        scores = np.zeros(len(vector))
-        for member, sample in self.samples.items():
-            normal = member.normal(vector)
-            added = _contribution(member, vector, normal, shape_of(sample, normal))
-            contributions[member] = added
-            information[member.entries[:, None], member.entries] += added.information
-            scores[member.entries] += added.score
+        scores, information = np.zeros(len(vector)), np.zeros((len(vector), len(vector)))
+        contributions: dict[Member, _Contribution] = {}
+        for members, stack in self._stacks:
+            normals, at = stack.normal(vector), stack.entries
+            shapes = shape_of([self.samples[member] for member in members], normals)
+            added = _contributions(stack, vector, normals, shapes)
+            contributions |= zip(members, map(_Contribution, *added), strict=True)
+            np.add.at(information, (at[:, :, None], at[:, None]), added.information)
+            np.add.at(scores, at, added.score)
         # The data's pull on a spread that is near 0 fades as fast as the variance does.
         fading = 2 * np.clip(-scores, 0, weight) * self.hierarchy.is_spread
         information = _without_negative(information) + np.diag(of_prior + fading)
@@ -279,29 +283,36 @@ class Population:
         return summaries
 
 
-# Gives a fit's posterior under this distribution, as its mean and covariance.
-_Shape = Callable[[WeightedSample, Gaussian], Gaussian]
+# Gives the fits' posteriors under a stack of distributions, as their means and covariances.
+_Shape = Callable[[Sequence[WeightedSample], Gaussian], Gaussian]
 
 
-def _by_peak(sample: WeightedSample, normal: Gaussian) -> Gaussian:
+def _by_peak(samples: Sequence[WeightedSample], normals: Gaussian) -> Gaussian:
     """It is rough, but needs no draws and has no noise."""
-    return sample.peak.given(normal)
+    return Peak._make(map(np.array, zip(*(each.peak for each in samples), strict=True))).given(
+        normals
+    )
 
 
-def _contribution(
-    member: Member, vector: Floats, normal: Gaussian, shape: Gaussian
+def _by_draws(samples: Sequence[WeightedSample], normals: Gaussian) -> Gaussian:
+    each = map(WeightedSample.moments, samples, map(Gaussian, *normals))
+    return Gaussian._make(map(np.array, zip(*each, strict=True)))
+
+
+def _contributions(
+    stack: Placement, vector: Floats, normals: Gaussian, shapes: Gaussian
 ) -> _Contribution:
     """The spreads' information is that expected. The observed would be mostly sampling noise."""
-    precision, n_means = np.linalg.inv(normal.covariance), len(member.means)
-    by_mean = precision @ (shape.mean - normal.mean)
-    curvature = precision - precision @ shape.covariance @ precision
-    changes = member.changes(vector)
-    relative = curvature @ changes
-    by_spread = (changes @ by_mean @ by_mean - np.einsum("kaa->k", relative)) / 2
-    information = np.zeros((len(member.entries), len(member.entries)))
-    information[:n_means, :n_means] = member.design.T @ curvature @ member.design
-    information[n_means:, n_means:] = np.einsum("kab,lba->kl", relative, relative) / 2
-    return _Contribution(np.append(by_mean @ member.design, by_spread), information)
+    precision, n_means = np.linalg.inv(normals.covariance), stack.means.shape[1]
+    by_mean, changes = times(precision, shapes.mean - normals.mean), stack.changes(vector)
+    curvature = precision - precision @ shapes.covariance @ precision
+    relative, across = curvature[:, None] @ changes, stack.design.swapaxes(1, 2)
+    by_spread = np.einsum("fkab,fa,fb->fk", changes, by_mean, by_mean)
+    by_spread -= np.einsum("fkaa->fk", relative)
+    information = np.zeros((*stack.entries.shape, stack.entries.shape[1]))
+    information[:, :n_means, :n_means] = across @ curvature @ stack.design
+    information[:, n_means:, n_means:] = np.einsum("fkab,flba->fkl", relative, relative) / 2
+    return _Contribution(np.hstack([times(across, by_mean), by_spread / 2]), information)
 
 
 def _without_negative(information: Floats) -> Floats:
@@ -356,7 +367,7 @@ def population_of(
         draw(wanting, workers)
         # Each step moves it a little by noise, and so leaves some other sample wanting.
         if n_converged < _MOST_CONVERGED_STEPS:
-            population.step(WeightedSample.moments)
+            population.step(_by_draws)
         n_converged += population.converged
         wanting = population.wanting(accuracy if n_converged else _ON_THE_WAY)
         if population.converged and not wanting:

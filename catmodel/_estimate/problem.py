@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -179,8 +180,7 @@ class Problem:
 
     def likelihood(self, *, with_prior: bool = False) -> Likelihood:
         """Prepares the runs. That takes time and memory, so the problem does not keep them."""
-        # A search sets the alternatives in its space, so it gets a new one.
-        space = SearchSpace(self.variant, self.runs, map(self.parts_of, self.runs))
+        space = copy(self.space)  # in which a search may choose alternatives
         prepared = [self.prepare(run) for run in self.runs]
         return Likelihood(space, prepared, Prior(space) if with_prior else None)
 

@@ -15,7 +15,7 @@ import numpy as np
 from catmodel._arrays import Floats, Integers
 from catmodel._engine.simulation import Stream, generator_for
 from catmodel._estimate.bfgs import Tolerance, climb_together
-from catmodel._estimate.hierarchy import Gaussian, Member
+from catmodel._estimate.hierarchy import Gaussian, Member, times
 from catmodel._estimate.problem import FAILURES, Fit, Problem, effort
 from catmodel._jobs.workers import Workers
 
@@ -55,10 +55,11 @@ class Peak(NamedTuple):
         return cls(log_likelihood, curvature @ mode + pull, curvature)
 
     def given(self, prior: Gaussian) -> Gaussian:
+        """Both may be stacks."""
         precision = np.linalg.inv(prior.covariance)
         covariance = np.linalg.inv(self.curvature + precision).astype(float)
-        covariance = (covariance + covariance.T) / 2
-        return Gaussian(covariance @ (self.shift + precision @ prior.mean), covariance)
+        covariance = (covariance + covariance.swapaxes(-1, -2)) / 2
+        return Gaussian(times(covariance, self.shift + times(precision, prior.mean)), covariance)
 
 
 class Weighed(NamedTuple):

@@ -303,6 +303,7 @@ class SearchSpace:
 
     def choose(self, indices: Sequence[int], alternatives: Sequence[int]) -> None:
         """Sets the `OneOf` at each of these indices of the values."""
+        self._given = self._given.copy()  # which copies of the space share
         self._given[list(indices)] = alternatives
 
     def wrapped(self, point: Floats) -> Floats:

@@ -16,13 +16,19 @@ from analysis.benchmarks.measuring import cpu_of_children
 from catmodel._engine import built_in_names
 
 ROOT = Path(__file__).parents[2]
-# People, and trials each.
-SIZES = {"usual": (40, 300), "people": (400, 300), "trials": (40, 3000)}
+# People, trials each, and whether every stimulus is new.
+SIZES = {
+    "usual": (40, 300, False),
+    "people": (400, 300, False),
+    "trials": (40, 3000, False),
+    "distinct": (8, 300, True),
+}
 _LEARNER = {"scale": 4, "background": 0.2, "response": "race"}
 _ALONE = "--evidence bic --no-report"
 _MW = "fit TABLE --models gcm-mw"
 CASES = {
     **{name: f"fit TABLE --models {name} {_ALONE}" for name in built_in_names()},
+    "own-alcove": f"fit TABLE --models {ROOT}/catmodel/models/alcove.py:ALCOVE {_ALONE}",
     "switching": f"fit TABLE --models guess+gcm-mw {_ALONE}",
     "race": f"{_MW} --set response=race {_ALONE}",
     "race-intervals": f"{_MW} --set response=race --intervals {_ALONE}",
@@ -57,11 +63,12 @@ print(time.process_time() - start)
 """
 
 
-def write_study(path: Path, n_people: int, n_trials: int) -> None:
-    """Sixteen stimuli of four attributes, of which two decide, in two conditions."""
+def write_study(path: Path, n_people: int, n_trials: int, are_distinct: bool = False) -> None:
+    """Four attributes, of which two decide, in two conditions. Unless distinct, they are binary."""
     person, trial = np.divmod(np.arange(n_people * n_trials), n_trials)
-    shown = np.random.default_rng(n_people).random((len(trial), 4)) < 0.5
-    rows = pd.DataFrame(shown, columns=[f"attr_{name}" for name in "abcd"]).assign(
+    shown = (values := np.random.default_rng(n_people).random((len(trial), 4))) < 0.5
+    names = [f"attr_{name}" for name in "abcd"]
+    rows = pd.DataFrame(values if are_distinct else shown, columns=names).assign(
         participant=person + 1,
         condition=np.where(person % 2, "either", "both"),
         trial=trial + 1,
@@ -72,8 +79,11 @@ def write_study(path: Path, n_people: int, n_trials: int) -> None:
     catmodel.simulate(rows, "gcm-mw", fixed=_LEARNER).frame.to_csv(path, index=False)
 
 
-def seconds(checkout: Path, case: str, tables: list[Path], *, from_python: bool) -> float:
-    """The first table is a small one, on which the model is compiled beforehand."""
+def timed(checkout: Path, case: str, tables: list[Path], *, from_python: bool) -> list[float]:
+    """Give the seconds, and the mean log-likelihood of any fits.
+
+    The first table is a small one, on which the model is compiled beforehand.
+    """
     with tempfile.TemporaryDirectory() as folder:
         variables = os.environ | {"PYTHONPATH": str(checkout)}
 
@@ -104,11 +114,14 @@ def seconds(checkout: Path, case: str, tables: list[Path], *, from_python: bool)
         small, command = (written(CASES[case], table) for table in tables)
         if case == "first-demo":
             variables["NUMBA_CACHE_DIR"] = folder
-        elif from_python:
-            return float(run("-c", _FROM_PYTHON, small, command)[0].split()[-1])
-        elif "TABLE" in CASES[case]:
-            run("-m", "catmodel", *small.split())
-        return run("-m", "catmodel", *command.split())[1]
+        if from_python and case != "first-demo":
+            seconds = float(run("-c", _FROM_PYTHON, small, command)[0].split()[-1])
+        else:
+            if "TABLE" in CASES[case]:
+                run("-m", "catmodel", *small.split())
+            seconds = run("-m", "catmodel", *command.split())[1]
+        fits = Path(folder, f"out-{tables[1].stem}", "fits.csv")
+        return [seconds, pd.read_csv(fits)["log_likelihood"].mean() if fits.exists() else np.nan]
 
 
 def main() -> None:
@@ -118,24 +131,25 @@ def main() -> None:
     parser.add_argument("--python", action="store_true", help="leave out the start-up")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="time that one in turn")
     given, rows = parser.parse_args(), []
-    checkouts = {"seconds": ROOT} | ({"other": given.against.resolve()} if given.against else {})
+    checkouts = {"": ROOT} | ({"other_": given.against.resolve()} if given.against else {})
     with tempfile.TemporaryDirectory() as folder:
         tables = [Path(folder, "small.csv"), Path(folder, "study.csv")]
-        for table, size in zip(tables, [(4, 40), SIZES[given.size]], strict=True):
-            write_study(table, *size)
+        write_study(tables[0], 4, 40, SIZES[given.size][2])
+        write_study(tables[1], *SIZES[given.size])
         for case in CASES:
             if any(fnmatch.fnmatch(case, pattern) for pattern in given.cases):
                 rows.append(row := dict[str, object](case=case))
                 for name, checkout in checkouts.items():
                     try:
-                        row[name] = seconds(checkout, case, tables, from_python=given.python)
+                        found = timed(checkout, case, tables, from_python=given.python)
+                        row |= {f"{name}seconds": found[0], f"{name}log_likelihood": found[1]}
                     except subprocess.SubprocessError as error:
                         print(f"{case} failed in {checkout.name}: {error}", file=sys.stderr)
                 print(row, file=sys.stderr, flush=True)
-    times = pd.DataFrame(rows, columns=["case", *checkouts])
-    if given.against:
-        times["times_as_quick"] = times["other"] / times["seconds"]
-    print(times.sort_values("seconds", ascending=False).round(1).to_string(index=False))
+    times = pd.DataFrame(rows)
+    if "other_seconds" in times:
+        times["times_as_quick"] = times["other_seconds"] / times["seconds"]
+    print(times.sort_values("seconds", ascending=False).round(2).to_string(index=False))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import catmodel
-from analysis.benchmarks.against_checkout import LEARNER, distinct_stimuli
+from analysis.benchmarks.everything import write_study
 from catmodel._engine import built_in_names
 
 N_TRIALS, N_MOMENTS, N_PEOPLE = 2000, 10, 8
@@ -41,9 +41,9 @@ def seconds_to_stop(table: Path, model: str, wait: float, number: int) -> float:
 
 def main() -> None:
     draw = np.random.default_rng(0)
-    trials = catmodel.simulate(distinct_stimuli(N_TRIALS, N_PEOPLE), "alcove", fixed=LEARNER)
     with tempfile.TemporaryDirectory() as folder:
-        catmodel.write_trials(trials, table := Path(folder, "trials.csv"))
+        write_study(table := Path(folder, "trials.csv"), N_PEOPLE, N_TRIALS, are_distinct=True)
+        trials = catmodel.read_trials(table)
         for model in sys.argv[1:] or [it for it in built_in_names() if "bound-" not in it]:
             catmodel.fit(trials.with_frame(trials.frame.head(20)), model)  # which compiles it
             moments = enumerate(draw.uniform(0, LATEST, N_MOMENTS))

@@ -15,10 +15,11 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.linalg import helmert
 
 from catmodel._arrays import Flags, Floats, Integers
@@ -38,7 +39,7 @@ SEVERAL_CONDITIONS, INTERCEPT = "several conditions", "Intercept"
 _EFFECT_PRIOR = 2
 
 
-def times(matrices: Floats, vectors: Floats) -> Floats:
+def times(matrices: NDArray[Any], vectors: Floats) -> Floats:
     return np.asarray(matrices @ vectors[..., None])[..., 0]
 
 

@@ -159,6 +159,7 @@ class Likelihood:
         points[1:, coordinate] = positions
         values, no_gradients = self.space.values(points), np.empty((len(points), 0))
         runs = [self.runs[at] for at in self.space.runs_reading((values != values[0]).any(axis=0))]
+        count_tried(len(points))
         scores = summed_log_likelihoods(runs, values, self.space.is_free, no_gradients)
         if self.prior:
             scores += self.prior.at_each(points)

@@ -124,3 +124,14 @@ def test_an_interval_holds_its_estimate_and_changes_no_fit(table, model):
 
 def test_too_few_bootstraps_are_refused(one):
     assert "bootstraps" in refusal(catmodel.fit, one, intervals=True, bootstraps=5)
+
+
+def test_a_shares_interval_takes_in_a_second_peak(shared_data):
+    aliens = catmodel.load_dataset("aliens", source=shared_data / "aliens")
+    one = aliens.with_frame(aliens.frame.query("participant == 'dyad-2' and problem == '3'"))
+    options = {"free": ["gamma", "lapse"], "evidence": "bic"}
+    results = catmodel.fit(one, "gcm", intervals=True, **options)
+    bias = results.parameters.query("question == 'nutritious' and option == 'no'")
+    held = catmodel.fit(one, "gcm", fixed={"bias.nutritious": [0.95, 0.05]}, **options)
+    assert results.fits["log_likelihood"].item() - held.fits["log_likelihood"].item() < DROP
+    assert bias["low"].item() < bias["estimate"].item() < 0.95 < bias["high"].item()

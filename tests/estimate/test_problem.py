@@ -15,8 +15,10 @@ from catmodel._engine.variant_options import make_variant
 from catmodel._estimate import search
 from catmodel._estimate.bfgs import Tolerance, climb_together
 from catmodel._estimate.formulas import read_formula
+from catmodel._estimate.hierarchy import Gaussian
 from catmodel._estimate.intervals import ProfilePoint, limit
 from catmodel._estimate.problem import Problem
+from catmodel._estimate.sampling import Peak
 from tests.strategies import seeds, tables
 
 FINELY = Tolerance(1e-11, 1e-11)
@@ -164,3 +166,12 @@ def test_formulaic_sees_only_placeholders_and_signs(pieces):
         assert str(error).startswith("The formula ")
     else:
         assert set(formula.skeleton) <= set("f01234567+-*:/() ")
+
+
+@given(seeds, st.floats(0.1, 30))
+def test_a_slope_that_was_not_seen_to_bend_is_not_followed_without_end(seed, distance):
+    prior = Gaussian(np.zeros(3), np.diag(np.random.default_rng(seed).uniform(0.5, 2, 3)))
+    mode, flat = np.full(3, distance), np.zeros((3, 3))
+    peak = Peak.at(mode, -100.0, flat, np.eye(3), prior)
+    assert peak.given(prior).mean == pytest.approx(mode)
+    assert abs(peak.given(Gaussian(prior.mean, 1e9 * prior.covariance)).mean).max() < 200

@@ -134,7 +134,7 @@ def main() -> None:
     checkouts = {"": ROOT} | ({"other_": given.against.resolve()} if given.against else {})
     with tempfile.TemporaryDirectory() as folder:
         tables = [Path(folder, "small.csv"), Path(folder, "study.csv")]
-        write_study(tables[0], 4, 40, SIZES[given.size][2])
+        write_study(tables[0], 6, 40, SIZES[given.size][2])
         write_study(tables[1], *SIZES[given.size])
         for case in CASES:
             if any(fnmatch.fnmatch(case, pattern) for pattern in given.cases):

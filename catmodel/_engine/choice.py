@@ -138,18 +138,22 @@ class ChoiceRun(PreparedRun):
         return Prediction(probabilities, weights)
 
     def simulate(self, values: Floats, draws: Floats) -> Integers:
-        responses, probabilities = self.respond(values, draws)
-        _refuse_breakdown(self._model.name, self._run, probabilities)
+        responses, unbiased = self._respond(values, draws)
+        _refuse_breakdown(self._model.name, self._run, unbiased)
         return responses
 
-    def respond(self, values: Floats, draws: Floats) -> tuple[Integers, Floats]:
-        """Give a learner's responses, and the probabilities from which they were drawn."""
+    def own_probabilities(self, values: Floats, draws: Floats) -> Floats:
+        """Give those from which a learner draws, after its own responses."""
+        unbiased = self._respond(values, draws)[1]
+        with np.errstate(all="ignore"):
+            return self._rule.applied(unbiased, values, self._run)
+
+    def _respond(self, values: Floats, draws: Floats) -> tuple[Integers, Floats]:
         with blamed_on(self._model.source):
             rule = self._rule.at(values, self._run)
             responses, unbiased = self.player.respond(values, draws, rule)
             _refuse_bad_sums(self._run, unbiased)
-        with np.errstate(all="ignore"):
-            return responses, self._rule.applied(unbiased, values, self._run)
+        return responses, unbiased
 
 
 class CountedRun(PreparedRun):
@@ -175,10 +179,13 @@ class CountedRun(PreparedRun):
         return self._singly.simulate(values, draws)
 
 
+def _by_row(cells: Floats | Flags) -> Floats:
+    return np.asarray(np.einsum("ro->r", cells, dtype=float))  # `sum` is slow on so short an axis
+
+
 def _refuse_bad_sums(run: Run, probabilities: Floats) -> None:
-    is_bad = np.abs(probabilities.sum(axis=1) - 1) > _SUM_TOLERANCE
-    is_bad |= (probabilities < 0).any(axis=1)
-    if (is_bad := is_bad & np.isfinite(probabilities).all(axis=1)).any():
+    sums, n_negative = map(_by_row, (probabilities, probabilities < 0))
+    if (is_bad := ((abs(sums - 1) > _SUM_TOLERANCE) | (n_negative > 0)) & np.isfinite(sums)).any():
         raise InputError(
             "Probabilities must be at least 0 and sum to 1, but on trial "
             f"{run.trial[is_bad][0]} predict gave {probabilities[is_bad][0].round(4)}"
@@ -186,7 +193,7 @@ def _refuse_bad_sums(run: Run, probabilities: Floats) -> None:
 
 
 def _refuse_breakdown(name: str, run: Run, probabilities: Floats) -> None:
-    if (is_broken := ~np.isfinite(probabilities).all(axis=1)).any():
+    if (is_broken := ~np.isfinite(_by_row(probabilities))).any():
         raise InputError(
             f"{name} gives no probabilities from trial {run.trial[is_broken][0]} of participant "
             f"{run.participant!r}: its arithmetic overflows or divides by 0. Try smaller rates."

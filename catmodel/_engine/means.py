@@ -136,7 +136,7 @@ class AveragedRun(PreparedRun):
         if not self._responds:
             return prepared.probabilities_at(values)
         if isinstance(prepared, ChoiceRun):
-            return np.array([prepared.respond(point, sequence.draws)[1] for point in values])
+            return np.array([prepared.own_probabilities(point, sequence.draws) for point in values])
         answered = (prepared.answer(sequence.run, point, sequence.draws) for point in values)
         each = zip(map(self._variant.prepare, answered), values, strict=True)
         return np.array([learner.predict(point).probabilities for learner, point in each])

@@ -15,11 +15,14 @@ from scipy import stats
 import catmodel
 from analysis.studies.halves import DEVELOPMENT, SET_ASIDE, half
 from analysis.studies.public_data import FOLDERS, OUTPUT, load_from
+from catmodel._engine import built_in_names
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "completeness.png"
 BEST, BASE, YARDSTICK, GUESSING = "rule-exemplar", "gcm-ew", "yardstick", "guessing"
 PAPERS = ["gcm-nw", "gcm-sw", "gcm-mw"]
-PICTURED = [BEST, BASE, "alcove", "gcm", *PAPERS, "rule"]
+RIVALS = "atrium covis gcm alcove rational exit diva sustain".split()
+# The decision bounds are left out of the picture, since none suits every data set.
+PICTURED = [BEST, BASE, *RIVALS, *PAPERS, "knn", "prototype", "rule"]
 HALVES = {"set-aside": SET_ASIDE, "development": DEVELOPMENT}
 PERSON = ["data", "participant"]
 
@@ -112,7 +115,7 @@ def print_tables(people: pd.DataFrame) -> None:
 
 
 def draw(people: pd.DataFrame) -> Figure:
-    figure, by_data = Figure((9, 2.9), layout="constrained"), people.groupby("data")
+    figure, by_data = Figure((9, 4.2), layout="constrained"), people.groupby("data")
     [panels] = figure.subplots(1, len(by_data), sharex=True, sharey=True, squeeze=False)
     colours = ["#D55E00" if model in PAPERS else "#0072B2" for model in PICTURED]
     for panel, (name, rows) in zip(panels, by_data, strict=True):
@@ -120,6 +123,7 @@ def draw(people: pd.DataFrame) -> Figure:
             value, margin = share(rows, model, GUESSING)
             panel.errorbar(value, model, xerr=margin, fmt="o", color=colour, markersize=4)
         panel.axvline(1, color="black", lw=0.8, ls="--")
+        panel.grid(axis="y", color="0.92")
         panel.set_title(str(name), size=10)
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(xlim=(0, 1.15), xticks=[0, 0.5, 1], ylim=(len(PICTURED) - 0.5, -0.5))
@@ -131,7 +135,7 @@ def draw(people: pd.DataFrame) -> Figure:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="*", default=list(FOLDERS))
-    parser.add_argument("--models", default=",".join(PICTURED))
+    parser.add_argument("--models", default=",".join(built_in_names()))
     parser.add_argument("--people", choices=[*HALVES, "all"], default="set-aside")
     parser.add_argument("--source", type=Path, help="holds each data set's folder")
     parser.add_argument("--out", type=Path, default=OUTPUT / "people")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import catmodel
+from analysis.studies import rocks
 from tests.helpers import EXPECTED, write
 
 REFITS = {
@@ -40,6 +41,20 @@ def test_nosofskys_1989_counts_give_the_known_refits(shared_data, in_tmp):
         assert list(estimates.loc[condition, ["scale", "weights", "bias"]]) == pytest.approx(
             expected, abs=0.01
         )
+
+
+@pytest.mark.parametrize(("coordinates", "expected"), [("mds", -6615), ("cnn", -7147)])
+def test_the_rocks_give_the_known_fits(shared_data, tmp_path, coordinates, expected):
+    results = catmodel.fit(
+        rocks.trials_in(shared_data / "rocks"),
+        "gcm",
+        stimuli=rocks.write_coordinates(shared_data / "rocks", coordinates, tmp_path),
+        fixed={"weights": "equal", "bias": "equal", "p": 1, "background": 0},
+        plan={"exclude": [{"phases": ["training"], "reason": "Only the test is fitted."}]},
+        by="all",
+        evidence="bic",
+    )
+    assert results.fits["log_likelihood"].item() == pytest.approx(expected, abs=0.5)
 
 
 def test_alcove_reaches_the_best_known_fits():

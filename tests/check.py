@@ -98,10 +98,8 @@ def main():
     }
     with ThreadPoolExecutor() as beside:
         started = {name: beside.submit(check) for name, check in checks.items()}
-        # One more than the cores, since sessions spend much of their time waiting.
-        n_workers = str((os.cpu_count() or 1) + 1)
         in_order = ["--dist", "loadfile", "--no-loadscope-reorder"]  # see conftest.py
-        run(PYTHON, "-m", "pytest", "-n", n_workers, *in_order, "--durations=15", *sys.argv[1:])
+        run(PYTHON, "-m", "pytest", "-n", "auto", *in_order, "--durations=15", *sys.argv[1:])
         if failed := [name for name, check in started.items() if check.exception()]:
             sys.exit(f"The tests passed, but not {' or '.join(failed)}. See above for why.")
 

@@ -184,7 +184,7 @@ def _by_row(cells: Floats | Flags) -> Floats:
 
 
 def _refuse_bad_sums(run: Run, probabilities: Floats) -> None:
-    sums, n_negative = map(_by_row, (probabilities, probabilities < 0))
+    sums, n_negative = _by_row(probabilities), _by_row(probabilities < 0)
     if (is_bad := ((abs(sums - 1) > _SUM_TOLERANCE) | (n_negative > 0)) & np.isfinite(sums)).any():
         raise InputError(
             "Probabilities must be at least 0 and sum to 1, but on trial "

@@ -19,6 +19,7 @@ from catmodel._estimate.hierarchy import Gaussian
 from catmodel._estimate.intervals import ProfilePoint, limit
 from catmodel._estimate.problem import Problem
 from catmodel._estimate.sampling import Peak
+from catmodel._estimate.selection import is_in_doubt
 from tests.strategies import seeds, tables
 
 FINELY = Tolerance(1e-11, 1e-11)
@@ -175,3 +176,12 @@ def test_a_slope_that_was_not_seen_to_bend_is_not_followed_without_end(seed, dis
     peak = Peak.at(mode, -100.0, flat, np.eye(3), prior)
     assert peak.given(prior).mean == pytest.approx(mode)
     assert abs(peak.given(Gaussian(prior.mean, 1e9 * prior.covariance)).mean).max() < 200
+
+
+@pytest.mark.parametrize(
+    ("lead", "error", "is_doubted"), [(1, 0.5, True), (1, 0, False), (9, 0.5, False)]
+)
+def test_a_winner_is_in_doubt_only_if_sampling_error_could_change_it(lead, error, is_doubted):
+    runs = pd.DataFrame({"model": ["a", "b"], "log_evidence": [lead - 50.0, -50.0]})
+    runs = runs.assign(participant="p", error=error, chance_log_likelihood=-80.0)
+    assert is_in_doubt(runs, is_shared=False) == is_doubted

@@ -99,7 +99,8 @@ def test_they_equal_one_fit_of_all(people, case, monkeypatch):
     assert files("merged") == files("whole")
 
 
-def test_where_one_fit_would_draw_again_they_differ_by_sampling_error(people):
+def test_where_one_fit_would_draw_again_they_differ_by_sampling_error(people, monkeypatch):
+    monkeypatch.setattr(evidence, "is_in_doubt", lambda runs, **_: runs["model"].nunique() > 1)
     whole = catmodel.fit(people, "gcm-nw,guess", by="participant").evidence
     parts = [catmodel.fit(people, model, by="participant") for model in ("gcm-nw", "guess")]
     merged = catmodel.merge_results(parts).evidence

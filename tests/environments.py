@@ -26,7 +26,7 @@ ONE_FOR_EACH_EXTRA = [
 ]
 WHOLE = "cli compare data engine estimate formats io jobs models planning report results".split()
 WHOLE += ["test_whole_analysis.py"]
-WHOLE_NEEDS = "distributed groupBMC playwright psutil".split()
+WHOLE_NEEDS = "distributed groupBMC playwright psutil statsmodels".split()
 NEEDS_NUMPY_2 = "tests/compare/test_evidence.py::test_it_agrees_with_groupbmc"
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 import catmodel
+from analysis.studies.people import mean_and_interval
 
-MODELS = "rule-exemplar,gcm-ew,gcm,alcove,gcm-mw,prototype"
+MODELS = "rule-exemplar,gcm-ew,gcm,alcove,gcm-nw,gcm-sw,gcm-mw,prototype,knn,rule"
 
 
 def trials_in(source: Path) -> pd.DataFrame:
@@ -47,7 +48,9 @@ def main() -> None:
     yardstick = results.yardstick.set_index("participant")
     losses = -evidence.assign(yardstick=yardstick["log_likelihood"])
     losses = losses.div(yardstick["n_responses"], axis=0)
-    print(losses.round(4).to_csv(), losses.agg(["mean", "sem"]).T.sort_values("mean"), sep="\n")
+    leads = 100 * losses.sub(losses[best := losses.mean().drop("yardstick").idxmin()], axis=0)
+    table = {"loss": losses.mean(), f"lead of {best}": leads.agg(mean_and_interval)}
+    print(pd.DataFrame(table).sort_values("loss").round(3))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import helmert
 
-from catmodel._arrays import Flags, Floats, Integers
+from catmodel._arrays import Flags, Floats, Integers, stacked
 from catmodel._data.rows import named_conditions
 from catmodel._engine.parameters import Parameter, Shares, axis_of
 from catmodel._engine.variant import Slot
@@ -65,7 +65,7 @@ class Placement:
     @staticmethod
     def stack(alike: Sequence["Placement"]) -> "Placement":
         parts = [(each.means, each.design, each.spreads, each.patterns) for each in alike]
-        return Placement(*map(np.array, zip(*parts, strict=True)))
+        return Placement(*stacked(parts))
 
     @cached_property
     def entries(self) -> Integers:

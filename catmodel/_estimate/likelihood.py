@@ -211,7 +211,7 @@ class Likelihood:
     def _by_differences(self, points: Floats) -> tuple[Floats, Floats]:
         """A compiled model takes a point and its neighbours in one pass, side by side."""
         n_points, size = points.shape
-        steps = np.where(points + _STEP <= self.space.limits[:, 1], _STEP, -_STEP)
+        steps = self.space.steps_from(points, _STEP)
         nearby = points[:, None] + self._stencil * steps[:, None]
         scores = self.at_each(nearby.reshape(n_points * (size + 1), size)).reshape(n_points, -1)
         centre, stepped = scores[:, :1], scores[:, 1:]

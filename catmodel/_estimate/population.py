@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy  # which loads its optimisers only if they are used
 
-from catmodel._arrays import Floats, Integers
+from catmodel._arrays import Floats, Integers, stacked
 from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member, Placement, times
 from catmodel._estimate.problem import Done
 from catmodel._estimate.sampling import (
@@ -289,14 +289,11 @@ _Shape = Callable[[Sequence[WeightedSample], Gaussian], Gaussian]
 
 def _by_peak(samples: Sequence[WeightedSample], normals: Gaussian) -> Gaussian:
     """It is rough, but needs no draws and has no noise."""
-    return Peak._make(map(np.array, zip(*(each.peak for each in samples), strict=True))).given(
-        normals
-    )
+    return Peak._make(stacked(each.peak for each in samples)).given(normals)
 
 
 def _by_draws(samples: Sequence[WeightedSample], normals: Gaussian) -> Gaussian:
-    each = map(WeightedSample.moments, samples, map(Gaussian, *normals))
-    return Gaussian._make(map(np.array, zip(*each, strict=True)))
+    return Gaussian(*stacked(map(WeightedSample.moments, samples, map(Gaussian, *normals))))
 
 
 def _contributions(

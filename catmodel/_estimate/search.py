@@ -179,7 +179,7 @@ def curvature_at(held: Likelihood, point: Floats) -> Floats | float:
     """Gives a rough Hessian, with the sign turned, which spares each climb from learning one."""
     if not is_quick_to_climb(held):
         return 0.0
-    steps = np.where(point + _WIDE_STEP <= held.space.limits[:, 1], _WIDE_STEP, -_WIDE_STEP)
+    steps = held.space.steps_from(point, _WIDE_STEP)
     gradients = held.with_gradients(np.vstack([point, point + np.diag(steps)]))[1]
     bends = np.nan_to_num((gradients[0] - gradients[1:]) / steps[:, None])
     sizes, directions = np.linalg.eigh((bends + bends.T) / 2)
@@ -196,7 +196,9 @@ def profiled(
     if not len(start):
         return maximise(held)
     if not is_quick_to_climb(held):
-        return _highest([*([] if wanted is None else [maximise(held)]), climb(held, start)])
+        if wanted is None:
+            return climb(held, start)
+        return _highest([maximise(held), climb(held, start)])
     if wanted is None:
         return _bfgs(held, start[None], _FOR_A_PROFILE, curvature)
     starts = np.vstack([start, _scan(held)[0], *held.space.lopsided(start)])
@@ -258,7 +260,7 @@ def gauss_newton(likelihood: Likelihood, starts: Floats, most_steps: int = 25) -
     step = _LARGE_STEP if _is_stepped(likelihood) else _SMALL_STEP
 
     def jacobian(point: Floats) -> Floats:
-        steps = np.where(point + step <= high, step, -step)
+        steps = likelihood.space.steps_from(point, step)
         nearby = _errors(likelihood, np.vstack([point, point + np.diag(steps)]))
         return np.asarray((nearby[1:] - nearby[0]).T / steps)
 

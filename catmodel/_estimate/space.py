@@ -306,6 +306,10 @@ class SearchSpace:
         self._given = self._given.copy()  # which copies of the space share
         self._given[list(indices)] = alternatives
 
+    def steps_from(self, points: Floats, size: float) -> Floats:
+        """Gives a step along each coordinate, which goes down where it would pass the bound."""
+        return np.where(points + size <= self.limits[:, 1], size, -size)
+
     def wrapped(self, point: Floats) -> Floats:
         """Brings each periodic coordinate within its first turn."""
         return np.where(self.is_periodic, point % TURN, point)

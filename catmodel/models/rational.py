@@ -84,7 +84,8 @@ class Rational(Model):
         self.between, values = np.modf(codes[:, is_discrete])
         self.values = values.astype(np.int64)
         n_met = [max(len(np.unique(column)), 1) for column in self.values[task.trained].T]
-        self.n_values = np.where(task.nominal[is_discrete], n_met, 2).astype(np.int64)
+        n_values = np.where(task.nominal[is_discrete], n_met, 2).astype(np.int64)
+        self.by_n_values = np.column_stack(np.unique(n_values, return_counts=True))
         self.most_values = int(self.values.max(initial=1)) + 1
 
     def start(self, task: Task) -> None:
@@ -96,24 +97,32 @@ class Rational(Model):
         # The sums of squares begin at a_0 sigma_0^2. Anderson's sigma_0 is a quarter of the range.
         self.squares = np.full(self.means.shape, self.variance_confidence * self.spread * 0.5**2)
         self.labels = np.zeros((most, n_questions, task.most_options), np.int32)
-        self.n_labels = np.zeros((most, n_questions), np.int32)
+        self.label_chances = np.empty(self.labels.shape)  # P(option | k)
         self.log_counts = np.empty(most)
         for count in range(most):
             self.log_counts[count] = np.log(count + self.spread)
-        self.log_constants, self.posterior = np.empty(most), np.empty(most)
+        self.log_constants = np.empty(most)
         self.shown, self.had_feedback = -1, False
         # Each cluster's first stimulus and labels. The empty cluster has this trial's labels.
         self.founder, self.taught = np.zeros(most, np.int64), np.full((most, n_questions), -1)
         self.copies, self.original = np.ones(most, np.int64), np.zeros(most, np.int64)
-        self.distinct, self.n_distinct = np.zeros(most, np.int64), 0
+        # The clusters that have copies, from the oldest to the empty one, and P(k | F) of each.
+        self.distinct, self.n_distinct, self.posterior = np.zeros(most, np.int64), 1, np.empty(most)
         self.refresh(0)
 
     def refresh(self, k: int) -> None:
-        """The factors of P(k) P(F | k) that are the same for every stimulus F."""
+        """What is the same for every stimulus F: P(option | k), and factors of P(k) P(F | k)."""
+        for q, n_options in enumerate(self.n_options):
+            n_labels = n_options * self.label_prior
+            for option in range(n_options):
+                n_labels += self.labels[k, q, option]
+            for option in range(n_options):
+                count = self.labels[k, q, option] + self.label_prior
+                self.label_chances[k, q, option] = count / n_labels
         n = self.sizes[k]
         total = np.log(self.coupling * n if n else 1 - self.coupling)
-        for n_values in self.n_values:
-            total -= np.log(n + n_values * self.spread)
+        for n_values, n_attributes in self.by_n_values:
+            total -= n_attributes * np.log(n + n_values * self.spread)
         freedom, widening = self.variance_confidence + n, 1 + 1 / (self.mean_confidence + n)
         for squares in self.squares[k]:
             total += math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)
@@ -136,48 +145,39 @@ class Rational(Model):
             total -= (self.variance_confidence + n + 1) / 2 * np.log(1 + miss * miss / width)
         return float(total)
 
-    def label_probability(self, k: int, q: int, option: int) -> float:
-        prior = self.label_prior
-        return float(
-            (self.labels[k, q, option] + prior) / (self.n_labels[k, q] + self.n_options[q] * prior)
-        )
-
     def weigh_clusters(self) -> None:
         """P(k | F), up to a constant factor."""
-        self.n_distinct, largest = 0, -np.inf
-        for k in range(self.n_clusters + 1):
-            if self.copies[k]:
-                self.distinct[self.n_distinct], self.n_distinct = k, self.n_distinct + 1
-                self.posterior[k] = self.log_joint(k, self.shown)
-                largest = max(largest, self.posterior[k])
-        for k in self.distinct[: self.n_distinct]:
-            self.posterior[k] = np.exp(self.posterior[k] - largest)
+        posterior, largest = self.posterior[: self.n_distinct], -np.inf
+        for at in range(len(posterior)):
+            posterior[at] = self.log_joint(self.distinct[at], self.shown)
+            largest = max(largest, posterior[at])
+        for at in range(len(posterior)):
+            posterior[at] = np.exp(posterior[at] - largest)
 
     def predict(self, trial: Trial) -> ArrayLike:
         """P(option | F) sums P(k | F) P(option | k) over the clusters and a new, empty one."""
         if self.shown < 0:
             self.shown = trial.stimulus_index
             self.weigh_clusters()
-        q, totals = trial.question, np.zeros(trial.n_options)
-        for k in self.distinct[: self.n_distinct]:
-            weight = self.copies[k] * self.posterior[k]
-            for option in range(trial.n_options):
-                totals[option] += weight * self.label_probability(k, q, option)
+        q, logs = trial.question, np.empty(trial.n_options)
         for option in range(trial.n_options):
-            totals[option] = np.log(totals[option])
-        return softmax(totals, self.gamma)
+            total = 0.0
+            for at, k in enumerate(self.distinct[: self.n_distinct]):
+                total += self.copies[k] * self.posterior[at] * self.label_chances[k, q, option]
+            logs[option] = np.log(total)
+        return softmax(logs, self.gamma)
 
     def learn(self, trial: Trial, category: int, response: int) -> None:
         self.taught[self.n_clusters, trial.question], self.had_feedback = category, True
-        for k in self.distinct[: self.n_distinct]:
-            self.posterior[k] *= self.label_probability(k, trial.question, category)
+        for at, k in enumerate(self.distinct[: self.n_distinct]):
+            self.posterior[at] *= self.label_chances[k, trial.question, category]
 
     def likeliest_cluster(self) -> int:
-        best = self.distinct[0]
-        for k in self.distinct[: self.n_distinct]:
-            if self.posterior[k] > self.posterior[best] * TIED:
-                best = k
-        return int(best)
+        best, to_beat = 0, -1.0
+        for at in range(self.n_distinct):
+            if self.posterior[at] > to_beat:
+                best, to_beat = at, self.posterior[at] * TIED
+        return int(self.distinct[best])
 
     def after_trial(self) -> None:
         """Local MAP: the stimulus and its labels join their most probable cluster for good."""
@@ -186,7 +186,8 @@ class Rational(Model):
             self.join(best)
             if best == self.n_clusters:
                 self.count_as_copy(best)
-                self.n_clusters += 1
+                self.n_clusters, self.n_distinct = best + 1, self.n_distinct + self.copies[best]
+                self.distinct[self.n_distinct - 1] = self.n_clusters
                 self.refresh(self.n_clusters)
             elif self.copies[best] > 1:
                 self.pass_on_copies(best)
@@ -205,7 +206,6 @@ class Rational(Model):
         for q, category in enumerate(self.taught[self.n_clusters]):
             if category >= 0:
                 self.labels[k, q, category] += 1
-                self.n_labels[k, q] += 1
         self.sizes[k] += 1
         self.refresh(k)
 
@@ -215,15 +215,15 @@ class Rational(Model):
         for k in self.distinct[: self.n_distinct]:
             joint = self.copies[k] * np.exp(self.log_joint(k, self.shown))
             for option in range(trial.n_options):
-                sums[option] += joint * self.label_probability(k, trial.question, option)
+                sums[option] += joint * self.label_chances[k, trial.question, option]
         return sums
 
     def familiarity(self, trial: Trial) -> float:
         """The probability that the stimulus belongs to an old cluster, and not to a new one."""
         old = 0.0
-        for k in self.distinct[: self.n_distinct - 1]:
-            old += self.copies[k] * self.posterior[k]
-        return float(old / (old + self.posterior[self.n_clusters]))
+        for at, k in enumerate(self.distinct[: self.n_distinct - 1]):
+            old += self.copies[k] * self.posterior[at]
+        return float(old / (old + self.posterior[self.n_distinct - 1]))
 
     def clusters(self, trial: Trial) -> int:
         """How many clusters there are."""
@@ -251,3 +251,7 @@ class Rational(Model):
         while self.original[heir] != self.original[grown]:
             heir += 1
         self.copies[heir], self.copies[grown] = self.copies[grown] - 1, 1
+        at, self.n_distinct = self.n_distinct, self.n_distinct + 1
+        while self.distinct[at - 1] > heir:
+            self.distinct[at], at = self.distinct[at - 1], at - 1
+        self.distinct[at] = heir

@@ -55,9 +55,9 @@ def in_name_order(frame: "pd.DataFrame", columns: list[str]) -> "pd.DataFrame":
     def rank(column: "pd.Series[Any]") -> "pd.Series[Any]":
         if column.dtype.kind in "if":
             return column
-        codes, names = column.factorize()
+        codes, names = column.array.factorize()
         ranks = {name: at for at, name in enumerate(sorted_names(names))}
-        return pd.Index(names).map(ranks).take(codes).to_series(index=column.index)
+        return pd.Series(pd.Index([ranks[name] for name in names]).take(codes), column.index)
 
     return frame.sort_values(columns, key=rank, kind="stable", ignore_index=True)
 

@@ -17,12 +17,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from catmodel._arrays import Flags, Floats
+from catmodel._data.codes import EMPTY, CodedRows, Codes, combined, n_exceptions, value_by_group
 from catmodel._data.columns import (
     COUNT,
     DAY,
     KIND,
     LONGEST_LIKELY_MEDIAN_RT,
-    RUN,
     TOLD,
     is_standard,
     spelling_key,
@@ -30,17 +30,11 @@ from catmodel._data.columns import (
 from catmodel._data.copies import repeated_runs
 from catmodel._data.rows import KINDS, has_counts, is_classification, is_modelled, with_choices_only
 from catmodel._data.stray_values import (
-    EMPTY,
-    CodedRows,
-    Codes,
-    combined,
-    n_exceptions,
     option_slip,
     outlying_numbers,
     range_slip,
     stray_nominal_values,
     stray_options,
-    value_by_group,
 )
 from catmodel._data.table import (
     DECLARED,
@@ -203,10 +197,10 @@ def _how_to_confirm(table: Metadata) -> str:
     return f"{opening} {what} in a sidecar {sidecar} beside {file['name']}: {as_json(content)}"
 
 
-def _some_runs(is_suspect: "pd.Series[bool]") -> str:
+def _some_runs(rows: CodedRows, is_suspect: Flags) -> str:
     """`is_suspect` is by run."""
-    names = is_suspect.index[is_suspect].get_level_values("participant")
-    return f"{count(len(names), 'run')} ({listing(names.unique())})"
+    names = rows.frame["participant"][is_suspect[rows.run]].unique()
+    return f"{count(int(is_suspect.sum()), 'run')} ({listing(names)})"
 
 
 def _inferred_feedback(rows: CodedRows) -> Iterator[Slip]:
@@ -280,9 +274,8 @@ def _odd_feedback(rows: CodedRows) -> Iterator[Finding]:
     feedback = rows.frame["feedback"].to_numpy()
     if not feedback.any():
         yield "No trial has feedback, so the models have nothing to learn from."
-    elif not np.bincount(rows.run, feedback).all():
-        is_taught = rows.frame.groupby(RUN, sort=False)["feedback"].any()
-        yield f"No trial has feedback in {_some_runs(~is_taught)}."
+    elif (is_untaught := np.bincount(rows.run, feedback) == 0).any():
+        yield f"No trial has feedback in {_some_runs(rows, is_untaught)}."
     is_marked = (rows.category != EMPTY) & (rows.response != EMPTY)
     is_right = (rows.response == rows.category)[is_marked]
     if (~is_right).sum() >= _FEWEST_ERRORS and (feedback[is_marked] == is_right).all():
@@ -297,11 +290,12 @@ def _odd_feedback(rows: CodedRows) -> Iterator[Finding]:
 
 
 def _odd_numbers(rows: CodedRows) -> Iterator[str]:
-    trials = rows.frame.groupby(RUN, sort=False)["trial"].agg(["min", "max", "nunique"])
-    if (has_gaps := trials["max"] - trials["min"] + 1 > trials["nunique"]).any():
+    trials = rows.frame["trial"].groupby(rows.run)
+    if (has_gaps := np.asarray(trials.max() - trials.min() >= trials.nunique())).any():
         yield (
-            f"Trial numbers have gaps in {_some_runs(has_gaps)}. The models learn only from the "
-            "rows that are there: to leave a response out, keep its row and set 'scored' to false."
+            f"Trial numbers have gaps in {_some_runs(rows, has_gaps)}. The models learn only from "
+            "the rows that are there: to leave a response out, keep its row and set 'scored' to "
+            "false."
         )
     times = rows.frame["rt"].dropna()
     if len(times) and times.median() > LONGEST_LIKELY_MEDIAN_RT:
@@ -314,11 +308,12 @@ def _odd_numbers(rows: CodedRows) -> Iterator[str]:
 def _odd_kinds(rows: CodedRows) -> Iterator[Finding]:
     cells, frame = rows.cells, rows.frame
     is_choice = is_classification(frame)
-    asked = frame.loc[is_choice, ["question"]].assign(
-        has_truth=frame["category"] != "", is_fitted=frame["scored"] & (frame["response"] != "")
+    is_fitted = frame["scored"].to_numpy() & (rows.response != EMPTY)
+    has_fits, has_truth = (
+        np.bincount(rows.question, is_choice & flags) > 0
+        for flags in (is_fitted, rows.category != EMPTY)
     )
-    questions = asked.groupby("question").any()
-    for question in questions.index[questions["is_fitted"] & ~questions["has_truth"]]:
+    for question in sorted(frame["question"].unique()[has_fits & ~has_truth]):
         yield cells.slip(
             f"question {question}",
             is_choice & (frame["question"] == question),
@@ -336,9 +331,9 @@ def _odd_kinds(rows: CodedRows) -> Iterator[Finding]:
                 "own, which is not fitted. Correct it."
             )
             yield cells.slip(f"kind {name}", frame[KIND] == name, KIND, problem)
-    classifies = frame[RUN].assign(any=is_choice).groupby(RUN, sort=False)["any"].any()
+    classifies = np.bincount(rows.run, is_choice) > 0
     if classifies.any() and not classifies.all():
-        runs = _some_runs(~classifies)
+        runs = _some_runs(rows, ~classifies)
         yield f"No trial is a classification in {runs}, so by default no model is fitted there."
 
 

@@ -1,17 +1,19 @@
 """One run given twice under two names, or rows pasted twice, which count a person double."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from catmodel._arrays import Floats, Integers
+from catmodel._data.codes import EMPTY, CodedRows, combined, n_distinct
 from catmodel._data.columns import DAY, RUN
 from catmodel._data.rows import is_classification
-from catmodel._data.stray_values import EMPTY, CodedRows, combined
 from catmodel._data.values import Finding, Slip, meaning_of
 from catmodel._errors import InputError
-from catmodel._words import listing
+from catmodel._words import grouped, listing
 
 # Only the opening is compared, so that a copy made in mid-session is caught too.
 _TIMES_COMPARED, _FEWEST_DISTINCT_TIMES = 30, 8
@@ -31,103 +33,91 @@ def repeated_runs(rows: CodedRows) -> Iterator[Finding]:
         return
     whose = [*RUN, DAY] if DAY in frame else RUN
     run = frame.groupby(whose).ngroup().to_numpy()
-    question = pd.factorize(frame["question"], sort=True)[0]
-    order = np.lexsort([question, frame["trial"].to_numpy(), run])
-    starts = np.flatnonzero(np.diff(run[order], prepend=-1))
-    runs = frame[[*whose, "simulated"]].iloc[order[starts]].reset_index(drop=True)
-    runs["file"] = rows.cells.source[order[starts]]
-    # Rows are stood in for by codes, since a sorted copy of the table would double the memory.
-    columns = {
-        "run": run[order],
-        "at": np.arange(len(run)) - starts[run[order]],
-        "trial": frame["trial"].to_numpy()[order],
-        "rt": frame["rt"].round(3).to_numpy()[order],
-        "response": rows.response[order],
-        "content": combined(rows.stimulus, rows.category, rows.response)[order],
-    }
-    coded = pd.DataFrame(columns, copy=False)
-    opening = coded[coded["at"] < _TIMES_COMPARED]
-    is_timed = opening.groupby("run")["rt"].nunique() >= _FEWEST_DISTINCT_TIMES
+    question, trial = pd.factorize(frame["question"], sort=True)[0], frame["trial"].to_numpy()
+    order = np.lexsort([question, trial, run])
     is_wrong = (rows.response != rows.category) & (rows.response != EMPTY)
     n_errors = np.bincount(run, is_wrong & is_classification(frame))
+    # Only these are put in order, since a sorted copy of the table would double the memory.
+    run, trial, times = run[order], trial[order], frame["rt"].to_numpy().round(3)[order]
+    first_rows = order[starts := np.flatnonzero(np.diff(run, prepend=-1))]
+    of_runs = {name: frame[name].array[first_rows].tolist() for name in [*whose, "simulated"]}
+    people, files = of_runs["participant"], rows.cells.source[first_rows]
+    ids = [repr(meaning_of(name)) for name in people]
+
+    place = np.arange(len(run)) - starts[run]
+    opening = np.flatnonzero(place < _TIMES_COMPARED)
+    timed = opening[~np.isnan(times[opening])]
+    is_timed = n_distinct(run[timed], times[timed], len(starts)) >= _FEWEST_DISTINCT_TIMES
+    by_times = _hashed(place[opening], rows.response[order[opening]], times[opening])
+    by_times = np.add.reduceat(by_times, opening.searchsorted(starts))
+    content = _hashed(place, combined(rows.stimulus, rows.category, rows.response)[order])
+    content = np.add.reduceat(content, starts)
     # People with few errors on a fixed order, and seeded learners, can agree without being copies.
-    is_telling = (runs["simulated"] == "") & (n_errors >= _FEWEST_SHARED_ERRORS)
-    content = _fingerprints(coded, ["content"])
-    ids = runs["participant"].map(lambda name: repr(meaning_of(name)))
+    is_telling = (np.array(of_runs["simulated"]) == "") & (n_errors >= _FEWEST_SHARED_ERRORS)
+    with_ids = list(zip(content, ids, *(of_runs[name] for name in whose[1:]), strict=True))
+    told_apart_by = [name for name in whose[1:] if len(set(of_runs[name])) > 1]
 
     def slip(name: str, participant: str, problem: str) -> Slip:
         return rows.cells.slip(name, frame["participant"] == participant, "participant", problem)
 
     findings: dict[tuple[str, ...], Finding] = {}
-    for keys, is_certain, evidence in [
-        ([_fingerprints(opening, ["response", "rt"])[is_timed]], True, "reaction times"),
-        ([content, ids, *(runs[name] for name in whose[1:])], True, "trials and responses"),
-        ([content[is_telling]], False, "trials and responses"),
+    for groups, is_certain, evidence in [
+        (_sharing(np.flatnonzero(is_timed), by_times), True, "reaction times"),
+        (_sharing(range(len(starts)), with_ids), True, "trials and responses"),
+        (_sharing(np.flatnonzero(is_telling), content), False, "trials and responses"),
     ]:
-        for twins in _sharing(runs, keys):
-            names = _names(twins, [name for name in whose[1:] if runs[name].nunique() > 1])
-            if is_certain and twins["file"].nunique() > 1:
-                copies = listing(map("{} in {}".format, names, twins["file"]))
+        for twins in groups:
+            names = tuple(
+                repr(people[at]) + "".join(f" ({it} {of_runs[it][at]})" for it in told_apart_by)
+                for at in twins
+            )
+            if is_certain and len(set(files[twins])) > 1:
+                copies = listing(map("{} in {}".format, names, files[twins]))
                 raise InputError(
                     f"The same run is given twice: {copies} have the same {evidence}. Leave out "
                     "the copy."
                 )
             problem = f"Participants {listing(names)} have the same {evidence}. Is one a copy?"
             if names not in findings and len(findings) < _MOST_NAMED:
-                copy = twins["participant"].iloc[-1]
+                copy = people[twins[-1]]
                 findings[names] = (
                     slip(_ALIKE, copy, f"{problem} Remove it.") if is_certain else problem
                 )
-    people = runs.drop_duplicates("participant")
-    for twins in _sharing(people, [ids[people.index]]):
-        names = _names(twins, [])
+    for twins in _sharing({name: at for at, name in enumerate(people)}.values(), ids):
+        names = tuple(repr(people[at]) for at in twins)
         problem = (
             f"{listing(names)} are read as different participants. If they are one, "
             "spell the ID alike: spreadsheets drop leading zeros."
         )
-        findings.setdefault(names, slip(_ALIKE, twins["participant"].iloc[-1], problem))
+        findings.setdefault(names, slip(_ALIKE, people[twins[-1]], problem))
     yield from findings.values()
-    timed = coded.loc[is_timed.to_numpy()[coded["run"]], ["run", "trial", "rt"]]
-    if pasted := _pasted_twice(timed, runs["participant"]):
+    opens_trial = (place == 0) | (np.diff(trial, prepend=0) != 0)
+    timed = np.flatnonzero(is_timed[run] & opens_trial & ~np.isnan(times))
+    if pasted := _pasted_twice(run[timed], times[timed], people):
         problem = f"Stretches of reaction times recur for {listing(pasted)}."
         yield slip(
             "recurring times", pasted[0], f"{problem} Were rows pasted twice? Remove the copies."
         )
 
 
-def _pasted_twice(rows: pd.DataFrame, participants: "pd.Series[str]") -> list[str]:
-    """`rows` is in order of run and trial."""
-    is_new_trial = (rows[["run", "trial"]].diff() != 0).any(axis=1)
-    trials = rows[is_new_trial & rows["rt"].notna()]
-    run, times = trials["run"].to_numpy(), trials["rt"].to_numpy()
-    # Each stretch of times is stood in for by one number, which is quicker to compare.
+def _pasted_twice(run: Integers, times: Floats, people: list[str]) -> list[str]:
+    """The arrays are in order of run and trial. `people` has each run's."""
     n_stretches = max(len(run) - _STRETCH + 1, 0)
-    stretches = run[:n_stretches].astype(np.uint64)
-    for step in range(_STRETCH):
-        stretches = pd.util.hash_array(stretches) ^ times[step:][:n_stretches].view(np.uint64)
-    is_in_one_run = run[:n_stretches] == run[_STRETCH - 1 :]
-    recurs = np.zeros(len(run), dtype=bool)
-    recurs[:n_stretches][is_in_one_run] = pd.Index(stretches[is_in_one_run]).duplicated()
-    by_run = pd.Series(recurs).groupby(run).agg(["sum", "size"])
-    totals = by_run.groupby(participants).sum()
-    shares = totals["sum"] / totals["size"]
-    return list(shares.index[shares > _SHARE_REPEATED])
+    stretches = _hashed(run[:n_stretches], *(times[at:][:n_stretches] for at in range(_STRETCH)))
+    whole = np.flatnonzero(run[:n_stretches] == run[_STRETCH - 1 :])
+    recurring = whole[pd.Index(stretches[whole]).duplicated()]
+    person, names = pd.factorize(np.array(people, dtype=object))
+    n_recurring, n_all = (np.bincount(person[at], None, len(names)) for at in (run[recurring], run))
+    return list(names[n_recurring > _SHARE_REPEATED * n_all])
 
 
-def _fingerprints(rows: pd.DataFrame, columns: list[str]) -> "pd.Series[Any]":
-    hashes = pd.util.hash_pandas_object(rows[["at", *columns]], index=False)
-    return hashes.groupby(rows["run"]).sum()
+def _hashed(*columns: NDArray[Any]) -> NDArray[np.uint64]:
+    """Give one number that stands for each row, and is quicker to compare."""
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes = pd.util.hash_array(hashes ^ pd.util.hash_array(column))
+    return hashes
 
 
-def _sharing(runs: pd.DataFrame, keys: "list[pd.Series[Any]]") -> Iterator[pd.DataFrame]:
-    table = pd.concat(keys, axis=1, keys=range(len(keys)))
-    repeated = table[table.duplicated(keep=False)]
-    for _, group in repeated.groupby(list(repeated.columns), sort=False):
-        yield runs.loc[group.index]
-
-
-def _names(runs: pd.DataFrame, told_apart_by: list[str]) -> tuple[str, ...]:
-    return tuple(
-        repr(run["participant"]) + "".join(f" ({name} {run[name]})" for name in told_apart_by)
-        for run in runs.to_dict("records")
-    )
+def _sharing(runs: Iterable[Any], keys: Sequence[Hashable] | NDArray[Any]) -> list[list[int]]:
+    return [twins for twins in grouped(runs, keys.__getitem__).values() if len(twins) > 1]

@@ -183,11 +183,11 @@ def read_options(
             faults.append((rows.index, "category", problem))
             continue
         for column in with_options:
-            stray = rows.loc[~rows[column].isin([*offered, ""]), column]
-            if len(stray):
-                frame.loc[stray.index, column] = stray = values.respelled(stray, offered)
-                stray = stray[~stray.isin(offered)]
-            if len(stray):
+            if not (others := set(values.distinct_texts(rows[column])) - {*offered, ""}):
+                continue
+            stray = values.respelled(rows.loc[rows[column].isin(others), column], offered)
+            frame.loc[stray.index, column] = stray
+            if len(stray := stray[~stray.isin(offered)]):
                 needed[scope] = tuple(dict.fromkeys([*needed[scope], *stray.unique()]))
                 problem = (
                     f"{{value}} is not an option of the question {scope[2]!r}, which has "

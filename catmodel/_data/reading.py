@@ -15,6 +15,7 @@ from catmodel._arguments import checked
 from catmodel._arrays import Flags
 from catmodel._data import columns, values
 from catmodel._data.checks import check_table, with_findings
+from catmodel._data.codes import CodedRows
 from catmodel._data.columns import (
     COUNT,
     DAY,
@@ -51,7 +52,6 @@ from catmodel._data.rows import (
 )
 from catmodel._data.session_logs import session_warnings
 from catmodel._data.sources import Source, Tables, frame_source, open_sources, with_standard_columns
-from catmodel._data.stray_values import CodedRows
 from catmodel._data.table import (
     SPACES,
     Attribute,
@@ -222,7 +222,7 @@ def pool(sources: Sequence[Source], *, is_designed: bool = False) -> TrialTable:
         version,
         {whose: seconds for source in sources for whose, seconds in source.deadlines.items()},
         read_from=replace(cells, text=cells.text[[]]).take(order),
-        spaces=pd.MultiIndex.from_frame(frame.loc[is_space, ROW]),
+        spaces=frame[ROW][is_space],
     )
     frame = frame[used + carried].take(order).reset_index(drop=True)
     confirmed = (name for source in sources for name in source.sidecar.confirmed or ())

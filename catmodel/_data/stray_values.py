@@ -1,26 +1,21 @@
 """Missing-value codes, outliers and typing slips among a table's numbers, names and options."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
-from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from catmodel._arrays import Flags, Floats
-from catmodel._data.columns import ATTRIBUTE_PREFIX, RUN, stimulus_columns
-from catmodel._data.table import OUTLYING_ENDS, Attribute, Options, Sidecar
+from catmodel._data.codes import EMPTY, CodedRows, combined, value_by_group
+from catmodel._data.columns import ATTRIBUTE_PREFIX
+from catmodel._data.table import OUTLYING_ENDS
 from catmodel._data.values import MISSING_MARKERS, Cells, Slip
-from catmodel._words import count, listing
-
-Codes = NDArray[np.int32]
-# The code of an empty category or response.
-EMPTY = 0
+from catmodel._words import count, grouped, listing
 
 _REPEATED_DIGITS = [int(digit * length) for digit in "789" for length in range(2, 10)]
 _POSITIVE_CODES = [*_REPEATED_DIGITS, 99.9, 99.99, 999.9, 999.99, 9999.9, 997, 998, 9998]
@@ -47,102 +42,6 @@ _LEAST_LIKENESS = 0.6
 _FEWEST_RUNS, _FEWEST_SHOWINGS, _FEWEST_UNCHOSEN = 5, 4, 100
 _PUT_RIGHT = "Put in the stimulus's true value, or remove the row."
 _EFFECT = "It counts as an option for everybody, which flatters every model against chance."
-
-
-@dataclass(frozen=True, eq=False)
-class CodedRows:
-    """What every check is given: the rows, also as integer codes that are quick to count."""
-
-    cells: Cells
-    # The values of `cells`, row for row.
-    frame: pd.DataFrame
-    attributes: Mapping[str, Attribute] = field(default_factory=dict)
-    options: Options = field(default_factory=dict)
-    sidecars: Sequence[Sidecar] = ()
-
-    def take(self, kept: Flags) -> "CodedRows":
-        if kept.all():
-            return self
-        frame = self.frame[kept].reset_index(drop=True)
-        return replace(self, cells=self.cells.take(kept), frame=frame)
-
-    def recorded(self, key: str) -> list[Any]:
-        return [entry for sidecar in self.sidecars for entry in sidecar.recorded(key)]
-
-    def codes(self, column: str) -> Codes:
-        return pd.factorize(self.frame[column])[0].astype(np.int32)
-
-    @cached_property
-    def run(self) -> Codes:
-        return combined(*map(self.codes, RUN))
-
-    @cached_property
-    def question(self) -> Codes:
-        return self.codes("question")
-
-    @cached_property
-    def scope(self) -> Codes:
-        """It is equal for rows that share one set of options."""
-        return combined(self.codes("condition"), self.codes("problem"), self.question)
-
-    @cached_property
-    def stimulus_columns(self) -> list[str]:
-        return stimulus_columns(self.frame.columns)
-
-    @cached_property
-    def stimulus(self) -> Codes:
-        hashes = pd.util.hash_pandas_object(self.frame[self.stimulus_columns], index=False)
-        return pd.factorize(hashes)[0].astype(np.int32)
-
-    @cached_property
-    def option_names(self) -> "pd.Index[str]":
-        """The codes in `category` and `response` stand for these."""
-        names = ["", *self.frame["category"].unique(), *self.frame["response"].unique()]
-        return pd.Index(names).unique()
-
-    @cached_property
-    def category(self) -> Codes:
-        return self._option_codes("category")
-
-    @cached_property
-    def response(self) -> Codes:
-        return self._option_codes("response")
-
-    def _option_codes(self, column: str) -> Codes:
-        codes, names = pd.factorize(self.frame[column])
-        return self.option_names.get_indexer(names).astype(np.int32)[codes]
-
-    def participants(self, which: Flags) -> str:
-        names = self.frame["participant"][which].unique()
-        return f"participant{'s' if len(names) > 1 else ''} {listing(map(repr, names))}"
-
-
-def combined(first: Codes, *others: Codes) -> Codes:
-    """Give a code to each combination of codes that occurs, counted from 0."""
-    for other in others:
-        pairs = first.astype(np.int64) * (int(other.max(initial=0)) + 1) + other
-        if (most := int(pairs.max(initial=0))) > 8 * len(pairs):
-            first = pd.factorize(pairs)[0].astype(np.int32)
-        else:  # a table of all possible pairs is several times as fast as hashing
-            occurs = np.zeros(most + 1, dtype=bool)
-            occurs[pairs] = True
-            first = occurs.cumsum(dtype=np.int32)[pairs] - 1
-    return first
-
-
-def value_by_group(group: Codes, values: Codes) -> Codes:
-    """The values must be the same throughout each group."""
-    by_group = np.zeros(int(group.max(initial=-1)) + 1, np.int32)
-    by_group[group] = values
-    return by_group
-
-
-def n_exceptions(group: Codes, values: Codes) -> NDArray[np.int64]:
-    """Count by group the rows that have another value than its commonest."""
-    pair, sizes = combined(group, values), np.bincount(group)
-    commonest = np.zeros_like(sizes)
-    np.maximum.at(commonest, value_by_group(pair, group), np.bincount(pair))
-    return sizes - commonest
 
 
 def range_slip(name: str) -> str:
@@ -270,73 +169,84 @@ def stray_values(
         )
 
 
+class _Use(NamedTuple):
+    """A name among one scope's options."""
+
+    scope: int
+    code: int
+    name: str
+    is_rare: bool
+    means_missing: bool
+    is_never_chosen: bool
+
+
 def stray_options(rows: CodedRows) -> Iterator[Slip]:
     """Yield one slip per name, in however many conditions, problems and questions it is stray."""
-    uses = _uses(rows)
-    name = uses["name"].str.lower()
-    is_unchosen = uses["n_chosen"] <= _RARE * uses["n_answered"]
-    uses["means_missing"] = name.isin(_MEANS_MISSING) | (
-        name.isin(_MAY_MEAN_MISSING) & is_unchosen & (uses["n_answered"] > 0)
-    )
-    uses["is_rare"] = uses["n_rows"] <= _RARE * uses["typical"]
-    n_chosen_options = (uses["n_chosen"] > 0).groupby(uses["scope"]).transform("sum")
-    # An option that people neglect for another is no slip, if that leaves them no choice.
-    uses["means_missing"] &= name.isin(_MEANS_MISSING) | (n_chosen_options >= 2)
-    uses["is_no_answer"] = (
-        (uses["n_chosen"] == 0) & (uses["n_answered"] >= _FEWEST_UNCHOSEN) & (n_chosen_options >= 2)
-    ) & ~uses["is_rare"]
+    uses = list(_uses(rows))
     # What is rare in one person's problem may be common in another's.
-    uses["is_rare"] &= uses.groupby("name")["is_rare"].transform("all")
-    suspects = uses[uses["means_missing"] | uses["is_rare"] | uses["is_no_answer"]]
-    for _, of_name in suspects.groupby("name", sort=False):
-        if slip := _stray_option(rows, of_name, uses[uses["scope"] == of_name["scope"].iloc[0]]):
+    somewhere_common = {use.name for use in uses if not use.is_rare}
+    suspects = [use for use in uses if use.means_missing or use.name not in somewhere_common]
+    by_scope = grouped(uses, lambda use: use.scope)
+    for of_name in grouped(suspects, lambda use: use.name).values():
+        common = [use.name for use in by_scope[of_name[0].scope] if not use.is_rare]
+        if slip := _stray_option(rows, of_name, common):
             yield slip
-    yield from _stale_options(rows, set(uses["name"]))
+    yield from _stale_options(rows, {use.name for use in uses})
 
 
-def _uses(rows: CodedRows) -> pd.DataFrame:
-    """Give a row per scope and name: how often it is the category, the response, or either."""
-    kind = combined(rows.scope, rows.category, rows.response)
+def _uses(rows: CodedRows) -> Iterator[_Use]:
+    names, kind = rows.option_names.tolist(), combined(rows.scope, rows.category, rows.response)
     scope, category, response = (
         value_by_group(kind, codes) for codes in (rows.scope, rows.category, rows.response)
     )
-    n_rows = np.bincount(kind)
-    as_category = {"code": category, "n_rows": n_rows, "n_answered": n_rows * (response != EMPTY)}
-    as_response = {"code": response, "n_rows": n_rows * (response != category), "n_chosen": n_rows}
-    both = pd.concat(pd.DataFrame({"scope": scope, **side}) for side in (as_category, as_response))
-    uses = both[both["code"] != EMPTY].groupby(["scope", "code"], as_index=False).sum()
-    n_rows_of_scope = uses.groupby("scope")["n_rows"].transform("sum")
-    squares = (uses["n_rows"] ** 2).groupby(uses["scope"]).transform("sum")
-    return uses.assign(name=rows.option_names[uses["code"]], typical=squares / n_rows_of_scope)
+    # Each kind of row counts under its category, and again under its response.
+    n, codes = np.bincount(kind), np.append(category, response)
+    pairs, pair = np.unique(np.tile(scope, 2) * np.int64(len(names)) + codes, return_inverse=True)
+    n_rows, n_answered, n_chosen = (
+        np.bincount(pair, np.append(*sides) * (codes != EMPTY))
+        for sides in [(n, n * (response != category)), (n * (response != EMPTY), 0 * n), (0 * n, n)]
+    )
+    scopes, codes = np.divmod(pairs, len(names))
+    n_in_scope, squares = np.bincount(scopes, n_rows), np.bincount(scopes, n_rows**2)
+    is_rare = n_rows <= _RARE * (squares / n_in_scope.clip(min=1))[scopes]
+    # An option that people neglect for another is no slip, if that leaves them no choice.
+    has_choice = np.bincount(scopes, n_chosen > 0)[scopes] >= 2
+    is_never_chosen = (n_chosen == 0) & (n_answered > 0)
+    is_neglected = has_choice & (n_chosen <= _RARE * n_answered) & (n_answered > 0)
+    is_no_answer = has_choice & is_never_chosen & (n_answered >= _FEWEST_UNCHOSEN) & ~is_rare
+    for at in np.flatnonzero(codes != EMPTY):
+        name = names[codes[at]]
+        means_missing = is_no_answer[at] or name.lower() in _MEANS_MISSING
+        means_missing |= is_neglected[at] and name.lower() in _MAY_MEAN_MISSING
+        yield _Use(scopes[at], codes[at], name, is_rare[at], means_missing, is_never_chosen[at])
 
 
-def _stray_option(rows: CodedRows, uses: pd.DataFrame, siblings: pd.DataFrame) -> Slip | None:
-    """`uses` has the scopes where one name is suspect, and `siblings` the first scope's names."""
-    use, in_scope = uses.iloc[0], np.isin(rows.scope, uses["scope"])
-    column, suspect = "category", in_scope & (rows.category == use["code"])
+def _stray_option(rows: CodedRows, uses: Sequence[_Use], common: list[str]) -> Slip | None:
+    """`uses` has the scopes where one name is suspect, and `common` the first scope's names."""
+    use, in_scope = uses[0], np.isin(rows.scope, [each.scope for each in uses])
+    column, suspect = "category", in_scope & (rows.category == use.code)
     if not suspect.any():
-        column, suspect = "response", in_scope & (rows.response == use["code"])
-    if use["means_missing"] or use["is_no_answer"]:
-        unchosen = "" if use["n_chosen"] or not use["n_answered"] else "is never chosen, and "
+        column, suspect = "response", in_scope & (rows.response == use.code)
+    if use.means_missing:
+        unchosen = "is never chosen, and " if use.is_never_chosen else ""
         return rows.cells.slip(
-            option_slip(use["name"]),
+            option_slip(use.name),
             suspect,
             column,
             f"{{value}} {unchosen}probably marks a missing value. {_EFFECT} Leave those cells "
             "empty or, in an import map, list it under missing.",
         )
-    is_named = in_scope & ((rows.category == use["code"]) | (rows.response == use["code"]))
+    is_named = in_scope & ((rows.category == use.code) | (rows.response == use.code))
     if (is_named & ~suspect).any():  # someone chose it, so it was on offer
         return None
-    common = list(siblings.loc[siblings["n_rows"] > _RARE * siblings["typical"], "name"])
-    meant = _probably_meant(use["name"], common)
+    meant = _probably_meant(use.name, common)
     if not meant and column == "category":
         meant = _usual_category(rows, suspect)
     is_alone = suspect.sum() == 1 and len(np.unique(rows.run[in_scope])) >= _FEWEST_RUNS
     if not meant and not (is_alone and column == "category"):
         return None
     return rows.cells.slip(
-        option_slip(use["name"]),
+        option_slip(use.name),
         suspect,
         column,
         f"{{value}} is in only {count(int(suspect.sum()), 'row')}, and is probably a typing slip "

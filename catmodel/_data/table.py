@@ -198,7 +198,7 @@ class Metadata:
     # The file and row that each row was read from, without its text.
     read_from: Cells
     # The rows, by `ROW`, whose response was a lone space and is held as a miss.
-    spaces: pd.MultiIndex
+    spaces: pd.DataFrame
     # The slips that stop a fit, and the names of those that are confirmed, or declared.
     slips: tuple[Slip, ...] = ()
     confirmed: tuple[str, ...] = ()
@@ -260,7 +260,7 @@ def with_spaces(table: TrialTable) -> pd.DataFrame:
     frame, metadata = table.frame, table.metadata
     if metadata.spaces.empty or SPACES in metadata.confirmed or not {*ROW, "response"} <= {*frame}:
         return frame
-    is_space = pd.MultiIndex.from_frame(frame[ROW]).isin(metadata.spaces)
+    is_space = pd.MultiIndex.from_frame(frame[ROW]).isin(pd.MultiIndex.from_frame(metadata.spaces))
     return frame.assign(response=frame["response"].mask(is_space & frame["response"].eq(""), SPACE))
 
 

@@ -174,7 +174,9 @@ def far_out_codes(text: "pd.Series[str]", read: "pd.Series[float]") -> "pd.Serie
 
 def where(column: "pd.Series[str]", test: Callable[[str], object]) -> "pd.Series[bool]":
     """Test each distinct text once: a long table has few."""
-    return column.isin([text for text in distinct_texts(column) if test(text)])
+    codes, texts = column.array.factorize(use_na_sentinel=False)
+    passes = [bool(test(text)) for text in np.asarray(texts, dtype=object)]
+    return pd.Series(np.array(passes, dtype=bool)[codes], column.index, name=column.name)
 
 
 def spelt_as(column: "pd.Series[str]", words: Collection[str]) -> "pd.Series[bool]":
@@ -289,7 +291,7 @@ def booleans(cells: Cells, column: str, blank: "bool | pd.Series[bool]") -> "pd.
         column,
         "{value} is neither true nor false. Write true or false, yes or no, or 1 or 0.",
     )
-    return where(text, lambda text: TRUTH.get(text.lower())) | (text.isin([""]) & blank)
+    return where(text, lambda text: TRUTH.get(text.lower())) | ((text == "") & blank)
 
 
 def as_if_retyped(name: str) -> str:

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from catmodel._arrays import Floats, Integers
+from catmodel._data.codes import combined, value_by_group
 from catmodel._data.columns import COUNT, RUN
 from catmodel._data.rows import (
     PANEL,
@@ -45,7 +46,6 @@ from catmodel._engine.variant import Variant
 from catmodel._estimate.problem import Done, Fit, Problem, effort
 from catmodel._estimate.space import pieces_of
 from catmodel._estimate.tables import run_predictions, spliced, successful
-from catmodel._io.csv_format import TEXT
 from catmodel._jobs.workers import Workers
 from catmodel._statistics import ALPHA
 from catmodel._words import grouped, in_name_order
@@ -67,7 +67,9 @@ MOST_STIMULI = 60
 # With thousands of people, the estimates' noise alone leaves smaller gaps that are reliable.
 _SMALLEST_GAP_IN_PROPORTION, _SMALLEST_RELATIVE_GAP_IN_TIME = 0.01, 0.05
 _MOST_DRAWS_AT_ONCE = 500_000
-_CHOICE_POINT = "trials first_trial last_trial stimulus option n_participants n_responses".split()
+_BLANK_POINT: dict[str, Any] = dict.fromkeys([CHECK, *PANEL, "trials"], "")
+_BLANK_POINT |= {"first_trial": np.nan, "last_trial": np.nan, "stimulus": "", "option": ""}
+_BLANK_POINT |= {"n_participants": 0, "n_responses": 0}
 _TIME_POINT = [CHECK, "answers", "quantile", "first_trial", "last_trial"]
 # They are by row and simulation. A run of counts has those instead, by simulation, row and option.
 Responses = NDArray[np.signedinteger[Any]]
@@ -281,25 +283,23 @@ def points_of(trials: TrialTable, runs: Collection[Run]) -> Points:
     if is_pooled(frame):
         rows = rows.assign(participant="")
     indices, weights = np.full((n_rows, 3), NONE, np.int32), np.zeros((n_rows, 3))
-    tables: list[pd.DataFrame] = []
+    table: list[dict[str, Any]] = []
     for at, (check, counted, keys) in enumerate(_choice_checks(rows)):
-        groups = counted.groupby([*PANEL, *keys], observed=True)
-        point = groups.ngroup().to_numpy()
-        totals = {"n_participants": ("participant", "nunique"), "n_responses": (COUNT, "sum")}
-        table = groups.agg(**totals).reset_index()
-        by_person = counted.groupby([point, counted["participant"]], observed=True)[COUNT]
-        n_people = table["n_participants"].to_numpy()[point]
-        weights[counted.index, at] = 1 / (by_person.transform("sum") * n_people)
-        if check == STIMULUS:
-            panels = table[PANEL].itertuples(index=False, name=None)
-            table["option"] = pd.Series([options[panel] for panel in panels], dtype=object)
-            table = table.explode("option")
-            point = np.searchsorted(table.index, point)
-        indices[counted.index, at] = point + sum(map(len, tables))
-        tables.append(table.assign(check=check))
-    table = pd.concat(tables, ignore_index=True)[[CHECK, *PANEL, *_CHOICE_POINT]]
-    texts = dict.fromkeys([*PANEL, "trials", "stimulus", "option"], TEXT)
-    return Points(table.astype(texts).fillna(dict.fromkeys(texts, "")), indices, weights)
+        point = counted.groupby([*PANEL, *keys], observed=True).ngroup().to_numpy()
+        person, counts = combined(point, pd.factorize(counted["participant"])[0]), counted[COUNT]
+        n_people = np.bincount(value_by_group(person, point))
+        weights[counted.index, at] = 1 / (np.bincount(person, counts)[person] * n_people[point])
+        examples, starts = value_by_group(point, np.arange(len(point))), []
+        columns = {name: counted[name].array[examples].tolist() for name in [*PANEL, *keys]}
+        columns["n_participants"] = n_people.tolist()
+        columns["n_responses"] = np.bincount(point, counts).astype(int).tolist()
+        for cells in zip(*columns.values(), strict=True):
+            starts.append(len(table))
+            row = _BLANK_POINT | dict(zip(columns, cells, strict=True)) | {CHECK: check}
+            offered = options[cells[: len(PANEL)]] if check == STIMULUS else [""]
+            table += [row | {"option": option} for option in offered]
+        indices[counted.index, at] = np.array(starts, np.int32)[point]
+    return Points(pd.DataFrame(table, columns=list(_BLANK_POINT)), indices, weights)
 
 
 def _choice_checks(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, list[str]]]:

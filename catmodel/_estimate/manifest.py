@@ -4,6 +4,7 @@ import platform
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -29,10 +30,11 @@ from catmodel._results.plan import PREDICTIVE, Plan
 from catmodel._words import grouped
 
 _RECORDED_PACKAGES = "catmodel numpy scipy numba pandas scikit-learn matplotlib".split()
+_version = cache(version)
 
 
 def versions(*more_packages: str) -> dict[str, str]:
-    packages = {package: version(package) for package in [*_RECORDED_PACKAGES, *more_packages]}
+    packages = {name: _version(name) for name in [*_RECORDED_PACKAGES, *more_packages]}
     return {"python": platform.python_version()} | packages
 
 

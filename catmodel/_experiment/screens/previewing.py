@@ -189,7 +189,7 @@ def _condition(design: Design, assignment: Assignment, font: Path) -> dict[str, 
 
 def image_url(image: Image.Image) -> str:
     file = io.BytesIO()
-    image.save(file, "WEBP", quality=88)
+    image.save(file, "WEBP", quality=88, method=2)  # twice as quick as 4, and hardly larger
     return f"data:image/webp;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 

@@ -42,6 +42,7 @@ CASES = {
     "evidence": "fit TABLE --no-report",
     "evidence-rule-exemplar": "fit TABLE --models rule-exemplar --no-report",
     "default": "fit TABLE",
+    "default-one-job": "fit TABLE",
     "report": "report RESULTS",
     "signals": "signals RESULTS --out OUT.csv",
     "predict": "predict TABLE --model gcm-mw --out OUT.csv",
@@ -99,7 +100,7 @@ def timed(checkout: Path, case: str, tables: list[Path], *, from_python: bool) -
 
         def written(command: str, table: Path) -> str:
             if command.startswith(("fit", "recover", "power", "phenomena")):
-                command += " --jobs 1 --out OUT"
+                command += " --out OUT" if case == "default" else " --jobs 1 --out OUT"
             if "--evidence" not in help_text:  # an older checkout knows only BIC
                 command = command.replace("--evidence bic", "")
             if "RESULTS" in command:

@@ -181,7 +181,7 @@ class Totals:
             self._parts = [self._summed(pd.concat(self._parts))]
 
     def table(self) -> pd.DataFrame:
-        table = self._summed(pd.concat(self._parts))
+        table = self._summed(pd.concat(self._parts)) if self._parts[1:] else self._parts[0]
         return table.astype(dict.fromkeys(table.select_dtypes("category"), TEXT))
 
     def _summed(self, rows: pd.DataFrame) -> pd.DataFrame:

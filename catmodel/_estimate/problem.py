@@ -37,6 +37,8 @@ _IMPOSSIBLE = (
     "before any example of it was seen and background and lapse are 0"
 )
 _TRIALS_TO_WARM_UP = 10
+# What a fit takes for most models, and on the GCM's tuned kernels.
+_SECONDS_PER_ROW, _WITH_FITTED_WEIGHTS, _WITH_LEARNED_WEIGHTS = 1e-3, 2e-4, 2e-5
 
 
 class Estimate(NamedTuple):
@@ -361,13 +363,15 @@ def fit_all(problems: Sequence[Problem], workers: Workers) -> list[Fit]:
     return [fits[problem.key] for problem in problems]
 
 
-def effort(problems: Iterable[Problem]) -> int:
-    """Counts the rows to fit. Without tuned kernels, or with a race, a row counts 5."""
-    total = 0
+def effort(problems: Iterable[Problem]) -> float:
+    """Guesses the seconds that their fits will take."""
+    total = 0.0
     for problem in problems:
-        is_tuned = problem.variant.accelerator and problem.variant.observation.has_tuned_kernels
-        is_tuned = is_tuned and not problem.variant.judged_kinds
-        total += sum(run.n_rows_played for run in problem.runs) * (1 if is_tuned else 5)
+        variant, per_row = problem.variant, _SECONDS_PER_ROW
+        kernels = variant.accelerator
+        if kernels and variant.observation.has_tuned_kernels and not variant.judged_kinds:
+            per_row = _WITH_FITTED_WEIGHTS if kernels.weighting is None else _WITH_LEARNED_WEIGHTS
+        total += per_row * sum(run.n_rows_played for run in problem.runs)
     return total
 
 

@@ -82,8 +82,8 @@ class Weighed(NamedTuple):
     @property
     def error(self) -> float:
         """This is the standard error of the log evidence."""
-        by_stratum = self.weights.reshape(_N_STRATA, -1)
-        return float(np.sqrt(by_stratum.var(axis=1, ddof=1).sum() * by_stratum.shape[1]))
+        sums, n = self.weights.reshape(_N_STRATA, -1).sum(axis=1), len(self.weights) / _N_STRATA
+        return float(np.sqrt(max(n / self.effective_size - sums @ sums, 0) / (n - 1)))
 
 
 class Accuracy(NamedTuple):
@@ -109,13 +109,17 @@ class WeightedSample:
         # By draw: the log of the density that it came from, and its log-likelihood.
         self.log_proposal: Floats = np.empty(0)
         self.log_likelihoods: Floats = np.empty(0)
+        self._last_weighed: dict[bytes, Weighed] = {}
 
     def weigh(self, log_prior: Floats) -> Weighed:
         """Takes the prior's log density at each draw."""
         return Weighed.of(self.log_likelihoods + log_prior - self.log_proposal)
 
     def under(self, prior: Gaussian) -> Weighed:
-        return self.weigh(prior.log_density(self.latents))
+        """A population asks several times at each step."""
+        if (key := prior.mean.tobytes() + prior.covariance.tobytes()) not in self._last_weighed:
+            self._last_weighed = {key: self.weigh(prior.log_density(self.latents))}
+        return self._last_weighed[key]
 
     def moments(self, prior: Gaussian) -> Gaussian:
         """Gives the posterior's mean and covariance."""
@@ -124,7 +128,8 @@ class WeightedSample:
     def measured(self, log_likelihoods: Floats) -> None:
         """Takes those of the points proposed, and corrects the peak as far as they can."""
         lowest = self.peak.log_likelihood + _LOWEST_LOG_LIKELIHOOD
-        self.log_likelihoods, prior = np.fmax(log_likelihoods, lowest), self._aim
+        self.log_likelihoods, self._last_weighed = np.fmax(log_likelihoods, lowest), {}
+        prior = self._aim
         weighed, guess, n_axes = self.under(prior), self.peak.given(prior), len(prior.mean)
         size, (centre, covariance) = weighed.effective_size, _moments(self.latents, weighed.weights)
         of_centre, of_shape = size / (size + n_axes), size / (size + n_axes + n_axes**2 / 4)

@@ -328,7 +328,8 @@ def _among_many_peaks(likelihood: Likelihood, starts: Floats) -> Optimum:
     for seed in range(SEED, first_further):
         peaks.append(evolved(seed, effort))
         enough = _highest(peaks).log_likelihood - _SAME_PEAK
-        if sum(peak.log_likelihood > enough for peak in peaks) >= _IN_AGREEMENT:
+        n_agreeing = sum(peak.log_likelihood > enough for peak in peaks)
+        if n_agreeing >= _IN_AGREEMENT or len(space.scanned) == 1:  # which one scan covers
             return _highest(peaks)
     if breadth is _WIDE and len(space.scanned) >= _MANY_COORDINATES:
         for seed in range(first_further, first_further + _N_FURTHER):

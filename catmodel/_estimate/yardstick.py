@@ -37,7 +37,7 @@ _RECORD_FADING, _RECORD_WEIGHT = np.array([0.8, 0.97]), np.array([1, 0.5], np.fl
 # Time and memory stay linear by these limits. The last two count a row for each option.
 _TRIALS_AT_A_TIME, _LOOK_BACK, _MOST_ATTRIBUTE_GROUPS = 64, 256, 8
 _MOST_TRAINING_ROWS, _MOST_COHORT_ROWS = 40_000, 400_000
-_LAPSE = 0.001
+_LAPSE, _SECONDS_PER_ROW = 0.001, 2e-5
 _TREES = {"max_iter": 20, "learning_rate": 0.3, "max_leaf_nodes": 8, "min_samples_leaf": 100}
 
 
@@ -60,7 +60,8 @@ def yardstick_forecasts(runs: Sequence[Run], seed: int, workers: Workers) -> For
     n_rows = sum(len(run.response) * int(run.option_counts.max()) for run in scored)
     n_cohorts = min(n_rows // _MOST_COHORT_ROWS + 1, len(people) // FEWEST_PEOPLE)
     cohorts = [people[first::n_cohorts] for first in range(n_cohorts)]
-    results = workers.map(cross_fit, [(cohort, seed) for cohort in cohorts], effort=n_rows)
+    calls = [(cohort, seed) for cohort in cohorts]
+    results = workers.map(cross_fit, calls, effort=n_rows * _SECONDS_PER_ROW)
     dealt = [run for cohort in cohorts for person in cohort for run in person]
     return dict(zip(dealt, [each for result in results for each in result], strict=True))
 

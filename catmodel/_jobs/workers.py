@@ -33,8 +33,8 @@ Progress = Callable[[int, int], None]
 _Calls = dict[int, tuple[Any, ...]]
 _T = TypeVar("_T")
 
-# Below this, starting processes takes longer than the work.
-_LEAST_EFFORT_FOR_PROCESSES = 20_000
+# Starting processes takes about half as long, which shorter work does not repay.
+_LEAST_SECONDS_FOR_PROCESSES = 4
 _SECONDS_BETWEEN_COUNTS = 1
 # Long enough to repay sending it, and short enough that a stopped job loses little.
 _SECONDS_PER_BATCH = 0.5
@@ -105,7 +105,7 @@ class Workers:
         effort: float,
         warm_up: Callable[[], None] | None = None,
     ) -> Iterator[_T]:
-        """Gives the results in order. `effort` is in rows to fit with exact gradients.
+        """Gives the results in order. `effort` is a guess at the seconds that they take in all.
 
         `warm_up` is run here before other processes start, so that they find its kernels cached.
         A result must be of a kind that `checkpoint.pack` takes.
@@ -123,7 +123,7 @@ class Workers:
         if self._cluster:
             finished = self._cluster.run(function, to_do)
         else:
-            is_long = effort * len(to_do) / max(len(calls), 1) >= _LEAST_EFFORT_FOR_PROCESSES
+            is_long = effort * len(to_do) / max(len(calls), 1) >= _LEAST_SECONDS_FOR_PROCESSES
             jobs = self._computing.jobs or (joblib.cpu_count() if is_long else 1)
             finished = _run_here(function, to_do, min(jobs, len(to_do)), warm_up)
         self._cleanup.callback(finished.close)

@@ -52,7 +52,7 @@ _USED_OF_A_PLAN = "format_version", "by", "evidence", "models", "priors"
 # About so many learners of one model are scored together, as the people of a study would be.
 _COHORT = 30
 # Making a trial table costs about as much for one learner as for ten, so quick ones go together.
-_MOST_PER_CALL, _EFFORT_PER_CALL, _FEWEST_CALLS = 10, 40_000, 16
+_MOST_PER_CALL, _SECONDS_PER_CALL, _FEWEST_CALLS = 10, 8, 16
 _log = logging.getLogger(__name__)
 
 
@@ -382,7 +382,7 @@ def pool_on_design(
     warn_without_attributes(runs[0])
     problems = [Problem(truth.variant, (runs[0],)) for truth in truths]
     each = effort(problems) * len(truths) * len(lengths)
-    groups = cohorts(n_learners, plan, min(1 + _EFFORT_PER_CALL // each, _MOST_PER_CALL))
+    groups = cohorts(n_learners, plan, min(1 + int(_SECONDS_PER_CALL / each), _MOST_PER_CALL))
     # Each call makes its cohort's sequences, so a cohort is split only to keep the cores busy.
     batches = [[truth] for truth in truths] if len(groups) < _FEWEST_CALLS else [list(truths)]
     calls = [

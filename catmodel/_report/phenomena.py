@@ -126,10 +126,9 @@ def phenomena(
     chosen = _load(only, seed, columns_read_by(variants))
     # Workers take different models at first, and so compile each only once.
     calls = [(variant, phenomenon, seed) for phenomenon in chosen for variant in variants]
-    effort = sum(len(phenomenon.means.trials.frame) for phenomenon in chosen) * len(variants)
     outcomes: dict[Phenomenon, dict[str, Showing | str]] = {each: {} for each in chosen}
     with computing.start() as workers:
-        showings = workers.map(showing_of, calls, effort=effort)
+        showings = workers.map(showing_of, calls, effort=2 * len(calls))
         for (variant, phenomenon, _), showing in zip(calls, showings, strict=True):
             outcomes[phenomenon][variant.label] = showing
     result = _gathered(outcomes)

@@ -1,6 +1,7 @@
 """A small design to vary, and ways to look at its trials without a window."""
 
 from catmodel._experiment.designs.assignment import assign
+from catmodel._experiment.designs.display import View
 from catmodel._experiment.designs.loading import load_design
 from catmodel._experiment.designs.sequences import longest_course
 from catmodel._experiment.designs.steps import Picture
@@ -76,7 +77,7 @@ def scenes_of(source, slot=1, unit=400, viewing=None):
 def look_of(source, values, slot=1):
     loaded = load_design(source)
     spec = loaded.conditions[(assignment := assign(loaded, slot)).condition]
-    return spec.display.look_of(spec, assignment, Picture(Stimulus("", values, {})))
+    return spec.display.look_of(View(spec, assignment, Picture(Stimulus("", values, {}))))
 
 
 def picture_of(scenes, timeline, name="stimulus"):

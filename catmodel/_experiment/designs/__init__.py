@@ -21,12 +21,14 @@ class Fault(InputError):
 
 @contextmanager
 def within(place: str) -> Iterator[None]:
-    """Put this place before that of a fault, so that a part need not know where it stands."""
+    """Put this place before an error's own, so that a part need not know where it stands."""
     try:
         yield
     except Fault as fault:
         dot = "." if fault.place[:1] not in ("", ",") else ""
         raise Fault(f"{place}{dot}{fault.place}", fault.problem) from None
+    except InputError as error:
+        raise Fault(place, str(error)) from None
 
 
 def check_known(place: str, kind: str, name: str, known: Collection[str]) -> None:

@@ -111,8 +111,7 @@ def _check_length(design: DesignSpec) -> None:
         if not design.counted_on(day):
             when = f" on day {day}" if design.n_days > 1 else ""
             raise Fault(
-                "phases",
-                f"Every phase{when} is practice, or has no trials. Add one that counts.",
+                "phases", f"Every phase{when} is practice, or has no trials. Add one that counts."
             )
     listed = {phase.name: phase.most_listed(design) for phase in design.phases}
     phases = [phase for day in days for phase in design.phases_on(day)]

@@ -20,7 +20,7 @@ from catmodel._experiment.designs.presentation import Assignment, Plain
 from catmodel._experiment.designs.questions import AddedQuestion
 from catmodel._experiment.designs.spec import DesignSpec, Feedback, Shown
 from catmodel._experiment.designs.steps import ROW_WIDTH, Choice, Seat
-from catmodel._experiment.designs.stimuli import EVERY_COMBINATION, Stimulus, is_drawn, stimulus_set
+from catmodel._experiment.designs.stimuli import EVERY_COMBINATION, Stimulus
 from catmodel._experiment.designs.timeline import Timeline, TrialPhase
 
 _QUESTIONS = {"odd": ODD_ONE_OUT, "similar": MOST_SIMILAR, "old": OLD_ONE}
@@ -85,7 +85,7 @@ class _SeveralStimuli(TrialPhase):
 
     def pool(self, design: DesignSpec, names: Sequence[str] | None = None) -> list[Stimulus]:
         """A stimulus that two sets share is taken once."""
-        sets = (stimulus_set(design, name) for name in (self.stimuli if names is None else names))
+        sets = (design.stimulus_set(name) for name in (self.stimuli if names is None else names))
         return list({it.name: it for each in sets for it in each if it.weight}.values())
 
     def asked(self, design: DesignSpec) -> list[str]:
@@ -131,10 +131,10 @@ class _SeveralStimuli(TrialPhase):
 
     def check_keys(self, design: DesignSpec) -> None:
         for name in self.sets:
-            if name == EVERY_COMBINATION or is_drawn(design, name):
+            if name == EVERY_COMBINATION or design.is_drawn(name):
                 raise Fault("stimuli", "These trials log their stimuli by name. Give a table.")
             check_known("stimuli", "set of stimuli", name, design.stimuli)
-        looks = {(it.name, it.content) for name in self.sets for it in stimulus_set(design, name)}
+        looks = {(it.name, it.content) for name in self.sets for it in design.stimulus_set(name)}
         if len({name for name, _ in looks} - {""}) < len(looks):
             raise Fault("stimuli", "Give each stimulus a name of its own, in a column 'stimulus'.")
         if not self.n_sets(design):
@@ -265,7 +265,7 @@ class ChoicePhase(_SeveralStimuli):
     def right_answers(self, design: DesignSpec, stimulus: Stimulus, shown: Shown) -> dict[str, str]:
         if self.pick != "old":
             return {}
-        new = {it.name for it in stimulus_set(design, self.foils)}
+        new = {it.name for it in self.pool(design, [self.foils])}
         return {self.question: str(1 + [it.name in new for it in stimulus.in_view].index(False))}
 
     def choice(self, timeline: Timeline, question: str) -> Choice:

@@ -82,6 +82,14 @@ class Colours(NamedTuple):
     verdicts: Mapping[str, str]
 
 
+class View(NamedTuple):
+    """A picture, as one participant is to get it."""
+
+    design: CategoryStructure
+    assignment: Assignment
+    picture: Picture
+
+
 class Display(Placement):
     """A design's [display]. Each kind is a subclass, in any file in displays/.
 
@@ -121,20 +129,16 @@ class Display(Placement):
     def drawing_of(
         self, design: CategoryStructure, assignment: Assignment, picture: Picture
     ) -> Drawing:
-        drawing = picture.instead or self.drawing(design, assignment, picture)
+        drawing = picture.instead or self.drawing(View(design, assignment, picture))
         if picture.seat and isinstance(drawing, Writing):
             return replace(drawing, width=min(drawing.width, 0.9 * picture.seat.width))
         return drawing
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
+    def drawing(self, view: View) -> Drawing:
         """A kind that is not painted from its features alone overrides this."""
-        return _painted(self.paint, tuple(self.look_of(design, assignment, picture).items()))
+        return _painted(self.paint, tuple(self.look_of(view).items()))
 
-    def sound(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Sound | None:
+    def sound(self, view: View) -> Sound | None:
         """Give what is played as the stimulus appears."""
         return None
 
@@ -187,29 +191,27 @@ class Display(Placement):
         named = feature.named_by(attribute.values or []) if attribute else []
         return [as_text(level) for level in given or named or feature.names]
 
-    def look_of(self, design: CategoryStructure, assignment: Assignment, picture: Picture) -> Look:
-        offered, values = self.offered(design), picture.stimulus.values
+    def look_of(self, view: View) -> Look:
+        offered, picture = self.offered(view.design), view.picture
         look = {
             name: self.values[name][0] if name in self.values else feature.unused
             for name, feature in offered.items()
         }
-        for attribute, name in assignment.features.items():
+        for attribute, name in view.assignment.features.items():
             if attribute == picture.withheld:
                 look[name] = self.withheld_level(offered[name])
             else:
-                look[name] = self._shown_as(
-                    design, assignment, attribute, values[attribute], offered[name]
-                )
+                value = picture.stimulus.values[attribute]
+                look[name] = self._shown_as(view.design, view.assignment, attribute, value)
         return look
 
     def level_names(
         self, design: CategoryStructure, assignment: Assignment, attribute: str
     ) -> dict[str, str]:
         """Say how each of an attribute's values, or its range's ends, look to this participant."""
-        feature = self.offered(design)[assignment.features[attribute]]
         spec = design.attributes[attribute]
         return {
-            as_text(value): as_text(self._shown_as(design, assignment, attribute, value, feature))
+            as_text(value): as_text(self._shown_as(design, assignment, attribute, value))
             for value in spec.levels or spec.range or []
         }
 
@@ -220,22 +222,17 @@ class Display(Placement):
         return {name: self.level_names(design, assignment, name) for name in shown}
 
     def _shown_as(
-        self,
-        design: CategoryStructure,
-        assignment: Assignment,
-        name: str,
-        value: Value,
-        feature: Feature,
+        self, design: CategoryStructure, assignment: Assignment, name: str, value: Value
     ) -> Any:
         attribute, turn = design.attributes[name], assignment.level_turn
-        levels = attribute.levels or []
+        levels, feature = attribute.levels or [], self.offered(design)[assignment.features[name]]
         shown = self.values_of(design, assignment.features[name], feature)
         # Values that have an order are reversed, which keeps it.
         is_reversed = attribute.type != "nominal" and turn % 2
         if attribute.type == "nominal":
             value = levels[(levels.index(value) + turn) % len(levels)]
         if isinstance(feature, Scale):
-            share = _share_of_range(attribute, value)
+            share = attribute.share_of_range(value)
             return feature.between(shown[0], shown[1], 1 - share if is_reversed else share)
         return shown[(levels[::-1] if is_reversed else levels).index(value)]
 
@@ -344,11 +341,3 @@ class Display(Placement):
 def _painted(paint: Callable[[Paths, Look], None], look: tuple[tuple[str, Any], ...]) -> Paths:
     paint(canvas := Paths(), dict(look))
     return canvas
-
-
-def _share_of_range(attribute: AttributeSpec, value: Value) -> float:
-    if attribute.declared.range:
-        low, high = attribute.declared.range
-        return (float(value) - low) / (high - low or 1)
-    levels = attribute.levels or []
-    return levels.index(value) / max(len(levels) - 1, 1)

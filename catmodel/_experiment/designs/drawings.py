@@ -95,9 +95,11 @@ class _Stroke(NamedTuple):
 
 
 class Paths(Drawing):
-    """Shapes and lines on a square that runs from -1 to 1, with y upwards."""
+    """Shapes and lines around the origin, with y upwards from -1 to 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, aspect: float = 1, largest: float | None = None) -> None:
+        """It is `aspect` times as wide as high, and never drawn higher than `largest`."""
+        self._aspect, self._largest = aspect, largest
         self._strokes: list[_Stroke] = []
 
     def shape(self, outline: Outline, fill: str, *, pattern: str = "none") -> None:
@@ -113,13 +115,15 @@ class Paths(Drawing):
     def image(self, size: float, pen: Pen) -> "Image":
         from PIL import Image, ImageChops, ImageDraw
 
+        size = min(size, self._largest or size)
+        width, height = pen.pixels(size * self._aspect), pen.pixels(size)
         if pen.must_fit:  # a check needs only the room that it takes
-            return Image.new("RGB", (pen.pixels(size),) * 2)
-        image = Image.new("RGB", (pen.pixels(size) * _OVERSAMPLING,) * 2, pen.background)
-        draw, half = ImageDraw.Draw(image), image.width / 2
+            return Image.new("RGB", (width, height))
+        image = Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), pen.background)
+        draw, half = ImageDraw.Draw(image), image.height / 2
 
         def in_pixels(points: Outline) -> list[Point]:
-            return [((1 + x) * half, (1 - y) * half) for x, y in points]
+            return [((width / height + x) * half, (1 - y) * half) for x, y in points]
 
         def mask(outlines: Iterable[Outline]) -> Image.Image:
             covered = Image.new("1", image.size)
@@ -142,7 +146,8 @@ class Paths(Drawing):
         return image.reduce(_OVERSAMPLING)
 
     def for_browser(self, gamma: float, address_of: AddressOf) -> Json:
-        return {"kind": "paths", "strokes": self._sent, "half": _HALF, "aspect": 1, "largest": None}
+        size = {"half": _HALF, "aspect": self._aspect, "largest": self._largest}
+        return {"kind": "paths", "strokes": self._sent, **size}
 
     @cached_property
     def _sent(self) -> list[Json]:

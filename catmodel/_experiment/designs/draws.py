@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from catmodel._experiment.designs.stimuli import Stimulus
+from catmodel._words import grouped
 
 _T = TypeVar("_T")
 # What a block is made of, before it is scheduled: a stimulus, and the questions to ask of it.
@@ -49,9 +50,7 @@ def interleaved(
     generator: np.random.Generator,
 ) -> list[Cue]:
     """The categories take turns, and none follows itself unless it has most of the trials."""
-    left: dict[str, list[Cue]] = {}
-    for trial in trials:
-        left.setdefault(category(trial), []).append(trial)
+    left = grouped(trials, category)
     sizes, ordered = {name: len(members) for name, members in left.items()}, list[Cue]()
     for n_left in range(len(trials), 0, -1):
         names = [name for name in shuffled(sorted(left), generator) if left[name]]

@@ -24,7 +24,7 @@ from catmodel._experiment.designs.questions import AddedQuestion
 from catmodel._experiment.designs.sequences import longest_course
 from catmodel._experiment.designs.spec import DesignSpec, Feedback, Phase, Shown, display_of
 from catmodel._experiment.designs.steps import Choice, Step, Words
-from catmodel._experiment.designs.stimuli import Stimulus, is_drawn
+from catmodel._experiment.designs.stimuli import Stimulus
 from catmodel._experiment.designs.timeline import Timeline, TrialPhase
 from catmodel._io.documents import OneOrMany
 from catmodel._io.grids import as_text
@@ -210,7 +210,7 @@ class InferencePhase(TrialPhase):
             raise Fault(
                 "feedback_valid", "False feedback here would make another stimulus. Remove this."
             )
-        if not self.exceptions and any(is_drawn(design, name) for name in self.stimuli):
+        if not self.exceptions and any(design.is_drawn(name) for name in self.stimuli):
             raise Fault("exceptions", "They can be left out only of listed stimuli. Name a table.")
 
 

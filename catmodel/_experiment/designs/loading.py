@@ -294,7 +294,4 @@ def _as_lines(wording: Document) -> list[str]:
 
 
 def built_in_descriptions() -> dict[str, str]:
-    return {
-        name: tomllib.loads(path.read_text(encoding="utf-8"))["description"]
-        for name, path in BUILT_IN.items()
-    }
+    return {name: read_toml(path)["description"] for name, path in BUILT_IN.items()}

@@ -53,17 +53,27 @@ class AttributeSpec(Attribute):
         return [False, True] if self.type == "boolean" else self.values
 
     @property
+    def ends(self) -> tuple[float, float]:
+        """Only a numeric attribute has them."""
+        return self.range or (min(self.values or []), max(self.values or []))
+
+    @property
     def declared(self) -> Attribute:
         if self.type != "numeric":
             return Attribute(type=self.type)
-        values = self.values or []
-        ends = self.range or (min(values), max(values))
-        return Attribute(type=self.type, range=ends, coordinates=self.coordinates)
+        return Attribute(type=self.type, range=self.ends, coordinates=self.coordinates)
 
     def allows(self, value: object) -> bool:
-        if self.declared.range and is_numeric(value):
-            return self.declared.range[0] <= value <= self.declared.range[1]
-        return self.type != "numeric" and value in (self.levels or [])
+        if self.type == "numeric":
+            return is_numeric(value) and self.ends[0] <= value <= self.ends[1]
+        return value in (self.levels or [])
+
+    def share_of_range(self, value: Value) -> float:
+        if self.type == "numeric":
+            low, high = self.ends
+            return (float(value) - low) / (high - low or 1)
+        levels = self.levels or []
+        return levels.index(value) / max(len(levels) - 1, 1)
 
     def check_value(self, place: str, value: object) -> None:
         if not self.allows(value):

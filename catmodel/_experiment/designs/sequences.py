@@ -34,7 +34,7 @@ from catmodel._experiment.designs.presentation import Assignment, Duration, Word
 from catmodel._experiment.designs.questions import SideItem
 from catmodel._experiment.designs.spec import Criterion, DesignSpec, Phase, Shown
 from catmodel._experiment.designs.steps import RIGHT, TOO_SLOW, WRONG, event_name, for_event
-from catmodel._experiment.designs.stimuli import Stimulus, distributions_of, drawn_stimuli
+from catmodel._experiment.designs.stimuli import Stimulus
 
 # Keeps the draws for feedback apart from those of any day or trial.
 _FEEDBACK_STREAM = 2**30
@@ -355,7 +355,7 @@ def phase_trials(
     side = {name: design.questions[name] for name in phase.asked(design)}
     item_decks = {name: dealt(it.items, for_items) for name, it in side.items() if it.items}
     side_feedback = [name for name in item_decks if side[name].feedback]
-    position = 0
+    positions = itertools.count(1)
     trials: list[Cue] = []
     for block in range(1, phase.blocks + 1):
         unordered = phase.dealt_trials(design, assignment.slot, day, block)
@@ -379,7 +379,7 @@ def phase_trials(
                 phase=phase,
                 day=day,
                 block=block,
-                position=position + at + 1,
+                position=next(positions),
                 ends_block=at + 1 == len(trials),
                 stimulus=stimulus,
                 questions=questions,
@@ -395,16 +395,15 @@ def phase_trials(
                 items=items,
                 side_feedback=side_feedback,
             )
-        position += len(trials)
 
 
 def _drawn_trials(design: DesignSpec, phase: Phase, generator: np.random.Generator) -> list[Cue]:
     if not phase.trials:
         return []
     name, weighted = phase.stimuli[0], phase.weighted
-    stimuli = drawn_stimuli(design, name, phase.trials, generator, weighted=weighted)
+    stimuli = design.drawn_stimuli(name, phase.trials, generator, weighted=weighted)
     # Stimuli take the distributions in turn, and a cue must not give theirs away.
-    turn = len(distributions_of(design, name, weighted=weighted)) or 1
+    turn = len(design.distributions_of(name, weighted=weighted)) or 1
     cues = phase.cues(design)
     return [(stimulus, cues[at // turn % len(cues)]) for at, stimulus in enumerate(stimuli)]
 

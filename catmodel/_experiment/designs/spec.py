@@ -52,9 +52,6 @@ from catmodel._experiment.designs.stimuli import (
     RANDOM,
     CategoryStructure,
     Stimulus,
-    examples,
-    is_drawn,
-    stimulus_set,
 )
 from catmodel._io.documents import Document, OneOrMany
 from catmodel._words import count, listing
@@ -148,7 +145,7 @@ class Phase(Document):
 
     def for_sampling(self, design: "DesignSpec") -> Self:
         """Make a copy with one plain block, whose feedback is not left to chance."""
-        are_drawn = any(is_drawn(design, name) for name in self.stimuli)
+        are_drawn = any(design.is_drawn(name) for name in self.stimuli)
         plain = {"blocks": 1, "repeats": 1, "outcomes": "sampled", "order": "shuffled"}
         throughout = {"feedback_share": 1, "feedback_valid": 1}
         n_trials = {"trials": _N_SAMPLED if are_drawn else None}
@@ -203,11 +200,14 @@ class Phase(Document):
         stimuli = [
             stimulus
             for name in self.stimuli
-            if not is_drawn(design, name)
-            for stimulus in stimulus_set(design, name)
-            for _ in range(stimulus.weight if self.weighted else 1)
+            if not design.is_drawn(name)
+            for stimulus in design.stimulus_set(name)
+            for _ in range(self._weight_of(stimulus))
         ]
         return self.trials_from(design, stimuli) * self.repeats
+
+    def _weight_of(self, stimulus: Stimulus) -> int:
+        return stimulus.weight if self.weighted else 1
 
     def dealt_trials(self, design: "DesignSpec", slot: int, day: int, block: int) -> list[Cue]:
         """List this block's trials in their place, if they differ between slots and blocks."""
@@ -242,8 +242,7 @@ class Phase(Document):
             if name == EVERY_COMBINATION:
                 n_stimuli += math.prod(len(it.levels or []) for it in design.attributes.values())
             elif name != RANDOM:
-                stimuli = stimulus_set(design, name)
-                n_stimuli += sum(stimulus.weight if self.weighted else 1 for stimulus in stimuli)
+                n_stimuli += sum(map(self._weight_of, design.stimulus_set(name)))
         return self.repeats * n_stimuli * len(self.cues(design))
 
     def right_answers(
@@ -337,7 +336,7 @@ class Phase(Document):
     def check_trials(self, design: "DesignSpec") -> None:
         """This makes a block's trials, so the design's length must have been checked."""
         listed = self.listed_trials(design)
-        if drawn := [name for name in self.stimuli if is_drawn(design, name)]:
+        if drawn := [name for name in self.stimuli if design.is_drawn(name)]:
             if len(self.stimuli) > 1 or self.trials is None or self.repeats > 1:
                 raise Fault(
                     "",
@@ -391,9 +390,10 @@ class Phase(Document):
         questions = dict.fromkeys([*taught, *labelled])
         if not questions:
             return pairs
-        stimuli = [each for name in self.stimuli for each in examples(design, name, _DRAWS_TRIED)]
+        stimuli = [each for name in self.stimuli for each in design.examples(name, _DRAWS_TRIED)]
         for stimulus, name in itertools.product(stimuli, questions):
-            if not (stimulus.categories[name] or (name in stimulus.chances and name in taught)):
+            has_one = stimulus.categories[name] or (name in stimulus.chances and name in taught)
+            if not has_one and self._weight_of(stimulus):
                 does, remedy = "gives feedback", "set feedback = false"
                 if name in labelled:
                     does, remedy = "shows categories", "leave the stimulus out"

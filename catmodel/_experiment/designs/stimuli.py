@@ -102,7 +102,7 @@ class Normal(Document):
         return self
 
     def draw(self, design: "CategoryStructure", generator: np.random.Generator) -> dict[str, Value]:
-        ranges = {name: design.attributes[name].declared.range or (0, 1) for name in self.mean}
+        ranges = {name: design.attributes[name].ends for name in self.mean}
         while True:  # a draw outside the attributes' ranges is drawn again
             z = [NormalDist().inv_cdf(draw) for draw in generator.random(len(ranges))]
             if self.correlation:
@@ -132,6 +132,13 @@ class Normal(Document):
             raise Fault(
                 "sd", "Most draws would be outside the ranges. Widen those, or lower the sd."
             )
+
+
+def _uniform_value(attribute: AttributeSpec, generator: np.random.Generator) -> Value:
+    if levels := attribute.levels:
+        return levels[int(generator.random() * len(levels))]
+    low, high = attribute.ends
+    return _rounded(low + generator.random() * (high - low), low, high)
 
 
 def _rounded(value: float, low: float, high: float) -> float:
@@ -307,7 +314,7 @@ class CategoryStructure(Document):
         )
 
     def listed_stimuli(self) -> list[Stimulus]:
-        return [stimulus for name in self.stimuli for stimulus in stimulus_set(self, name)]
+        return [stimulus for name in self.stimuli for stimulus in self.stimulus_set(name)]
 
     def check_categories(self) -> None:
         """The stimuli must have been read."""
@@ -328,93 +335,65 @@ class CategoryStructure(Document):
                     place = f"questions.{name}.rules #{number}.when.{NAME_COLUMN}"
                     raise Fault(place, unknown("stimulus", missing[0], filter(None, known)))
 
+    def stimulus_set(self, name: str) -> list[Stimulus]:
+        if name == EVERY_COMBINATION:
+            levels = [attribute.levels or [] for attribute in self.attributes.values()]
+            rows = (zip(self.attributes, row, strict=True) for row in itertools.product(*levels))
+            return [self._stimulus(dict(row)) for row in rows]
+        table = self.stimuli[name]
+        return [self._stimulus(row, table) for row in table_rows(table)]
 
-def stimulus_set(design: CategoryStructure, name: str) -> list[Stimulus]:
-    if name == EVERY_COMBINATION:
-        levels = [attribute.levels or [] for attribute in design.attributes.values()]
-        combinations = itertools.product(*levels)
-        return [
-            _stimulus(design, dict(zip(design.attributes, combination, strict=True)))
-            for combination in combinations
-        ]
-    table = design.stimuli[name]
-    return [_stimulus(design, row, table) for row in table_rows(table)]
+    def is_drawn(self, name: str) -> bool:
+        """Whether this set's stimuli are fresh random draws, as opposed to a list."""
+        return name == RANDOM or (name in self.stimuli and bool(self.stimuli[name].normal))
 
+    def distributions_of(self, name: str, *, weighted: bool) -> list[Normal]:
+        """A drawn set's stimuli take these in turn. Without any, they are uniform."""
+        normals = [] if name == RANDOM else self.stimuli[name].normal
+        return [normal for normal in normals for _ in range(normal.weight if weighted else 1)]
 
-def is_drawn(design: CategoryStructure, name: str) -> bool:
-    """Whether this set's stimuli are fresh random draws, as opposed to a list."""
-    return name == RANDOM or (name in design.stimuli and bool(design.stimuli[name].normal))
+    def drawn_stimuli(
+        self, name: str, n_stimuli: int, generator: np.random.Generator, *, weighted: bool = False
+    ) -> list[Stimulus]:
+        distributions, stimuli = self.distributions_of(name, weighted=weighted), []
+        for at in range(n_stimuli):
+            row = {key: _uniform_value(it, generator) for key, it in self.attributes.items()}
+            if distributions:
+                normal = distributions[at % len(distributions)]
+                row |= normal.draw(self, generator)
+                row[normal.question or self.question_of(self.stimuli[name])] = normal.category
+            stimuli.append(self._stimulus(row))
+        return stimuli
 
+    def examples(self, name: str, n_drawn: int) -> list[Stimulus]:
+        """Give a listed set whole, or a fixed sample of a drawn one."""
+        if self.is_drawn(name):
+            return self.drawn_stimuli(name, n_drawn, np.random.default_rng(0))
+        return self.stimulus_set(name)
 
-def distributions_of(design: CategoryStructure, name: str, *, weighted: bool) -> list[Normal]:
-    """A drawn set's stimuli take these in turn. Without any, they are uniform."""
-    normals = [] if name == RANDOM else design.stimuli[name].normal
-    return [normal for normal in normals for _ in range(normal.weight if weighted else 1)]
-
-
-def drawn_stimuli(
-    design: CategoryStructure,
-    name: str,
-    n_stimuli: int,
-    generator: np.random.Generator,
-    *,
-    weighted: bool = False,
-) -> list[Stimulus]:
-    distributions, stimuli = distributions_of(design, name, weighted=weighted), []
-    for at in range(n_stimuli):
-        row: dict[str, Any] = _uniform_values(design, generator)
-        if distributions:
-            normal = distributions[at % len(distributions)]
-            row |= normal.draw(design, generator)
-            row[normal.question or design.question_of(design.stimuli[name])] = normal.category
-        stimuli.append(_stimulus(design, row))
-    return stimuli
-
-
-def examples(design: CategoryStructure, name: str, n_drawn: int) -> list[Stimulus]:
-    """Give a listed set whole, or a fixed sample of a drawn one."""
-    if is_drawn(design, name):
-        return drawn_stimuli(design, name, n_drawn, np.random.default_rng(0))
-    return stimulus_set(design, name)
-
-
-def _uniform_values(design: CategoryStructure, generator: np.random.Generator) -> dict[str, Value]:
-    values: dict[str, Value] = {}
-    for name, attribute in design.attributes.items():
-        draw = generator.random()
-        if attribute.levels:
-            values[name] = attribute.levels[int(draw * len(attribute.levels))]
-        elif attribute.range:
-            low, high = attribute.range
-            values[name] = _rounded(low + draw * (high - low), low, high)
-    return values
-
-
-def _stimulus(
-    design: CategoryStructure, row: Mapping[str, Any], table: StimulusSet | None = None
-) -> Stimulus:
-    values = {name: row[name] for name in design.attributes}
-    name, file, text = (as_text(row.get(column, "")) for column in design.own_columns)
-    name = name or file or " ".join(text.split())
-    image, sound = (file, "") if design.file_column == IMAGE_COLUMN else ("", file)
-    chances: dict[str, Chances] = {}
-    for question, spec in design.questions.items():
-        if isinstance(spec, AddedQuestion) or spec.items:
-            chances[question] = {"": 1}
-        elif table and table.probabilities and question == design.question_of(table):
-            given = {option: row[column] for option, column in table.probabilities.items()}
-            chances[question] = spec.with_the_rest(given)
-        elif question in row:
-            chances[question] = {plain_name(as_text(row[question])): 1}
-        else:
-            chances[question] = spec.chances_by_rule({**values, NAME_COLUMN: name})
-    return Stimulus(
-        name,
-        values,
-        {question: _likeliest(by_option) for question, by_option in chances.items()},
-        image,
-        text,
-        int(row[table.weights]) if table and table.weights else 1,
-        {question: odds for question, odds in chances.items() if max(odds.values()) < 1},
-        sound,
-    )
+    def _stimulus(self, row: Mapping[str, Any], table: StimulusSet | None = None) -> Stimulus:
+        values = {name: row[name] for name in self.attributes}
+        name, file, text = (as_text(row.get(column, "")) for column in self.own_columns)
+        name = name or file or " ".join(text.split())
+        image, sound = (file, "") if self.file_column == IMAGE_COLUMN else ("", file)
+        chances: dict[str, Chances] = {}
+        for question, spec in self.questions.items():
+            if isinstance(spec, AddedQuestion) or spec.items:
+                chances[question] = {"": 1}
+            elif table and table.probabilities and question == self.question_of(table):
+                given = {option: row[column] for option, column in table.probabilities.items()}
+                chances[question] = spec.with_the_rest(given)
+            elif question in row:
+                chances[question] = {plain_name(as_text(row[question])): 1}
+            else:
+                chances[question] = spec.chances_by_rule({**values, NAME_COLUMN: name})
+        return Stimulus(
+            name,
+            values,
+            {question: _likeliest(by_option) for question, by_option in chances.items()},
+            image,
+            text,
+            int(row[table.weights]) if table and table.weights else 1,
+            {question: odds for question, odds in chances.items() if max(odds.values()) < 1},
+            sound,
+        )

@@ -65,16 +65,13 @@ def with_stimuli_listed(design: _Structure) -> _Structure:
         design = design.model_copy(update={"attributes": _dot_attributes(design.dots)})
     stimuli = dict(design.stimuli)
     for name, table in design.stimuli.items():
-        try:
+        with within(f"stimuli.{name}.{'file' if table.file else 'folder'}"):
             if table.file:
                 stimuli[name] = _read_table(design, table)
             elif table.folder:
                 stimuli[name] = _read_folder(design, table)
             elif table.distortion is not None:
                 stimuli[name] = _dot_patterns(design, table, name)
-        except InputError as error:
-            key = "file" if table.file else "folder"
-            raise Fault(f"stimuli.{name}.{key}", str(error)) from None
     return design.model_copy(update={"stimuli": stimuli})
 
 

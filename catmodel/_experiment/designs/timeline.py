@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from catmodel._experiment.designs import Fault, check_known, within
 from catmodel._experiment.designs.assignment import keys_of
+from catmodel._experiment.designs.display import View
 from catmodel._experiment.designs.displays.ready_made import Photo
 from catmodel._experiment.designs.drawings import Drawing, Writing, is_right_to_left
 from catmodel._experiment.designs.draws import shuffled
@@ -147,7 +148,7 @@ class Timeline:
         """Make the step on which the stimulus first appears."""
         first = [*self.trial.labelled, *self.trial.questions][0]
         category = self.trial.stimulus.categories[first]
-        sound = self._display.sound(self.design, self.assignment, self.picture())
+        sound = self._display.sound(View(self.design, self.assignment, self.picture()))
         return Step("stimulus", shows, detail=category, sound=sound, **how)
 
     def mask(self, *shows: Element, choice: Choice | None = None) -> Iterator[Step]:
@@ -403,10 +404,7 @@ def _check_options(design: DesignSpec, name: str, keys_place: str) -> None:
     question, keys, device = design.questions[name], design.keys_for(name), design.responses.device
     place, n_options = f"questions.{name}", len(question.options)
     if question.slider and device != "mouse":
-        raise Fault(
-            place,
-            'A slider is clicked. Write responses.device = "mouse" in its phase.',
-        )
+        raise Fault(place, 'A slider is clicked. Write responses.device = "mouse" in its phase.')
     if n_options > _MOST_OPTIONS[device] and not question.slider:
         raise Fault(
             f"{place}.{'scale' if question.scale else 'options'}",

@@ -24,6 +24,7 @@ from catmodel._experiment.designs.assignment import (
     factors,
     rotates,
 )
+from catmodel._experiment.designs.display import View
 from catmodel._experiment.designs.drawings import rgb
 from catmodel._experiment.designs.loading import load_design
 from catmodel._experiment.designs.online import Online
@@ -41,7 +42,7 @@ from catmodel._experiment.designs.steps import (
     for_event,
     steps_taken,
 )
-from catmodel._experiment.designs.stimuli import Stimulus, examples, is_drawn
+from catmodel._experiment.designs.stimuli import Stimulus
 from catmodel._experiment.designs.timeline import Timeline, sample_trials, seconds_of
 from catmodel._experiment.screens.scenes import Scenes
 from catmodel._experiment.screens.showable import check_screens
@@ -112,11 +113,8 @@ def preview(
         raise InputError(f"{path}: A preview is a web page. End the file's name in .html.")
     summary, n_slots = _summary(loaded), min(block_size(loaded), _MOST_SLOTS)
     assignments = (assign(loaded, number) for number in range(1, n_slots + 1))
-    templates = Environment(
-        loader=PackageLoader("catmodel._experiment.screens"),
-        autoescape=True,
-        undefined=StrictUndefined,
-    )
+    loader = PackageLoader("catmodel._experiment.screens")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     page = templates.get_template("preview.html").render(
         name=loaded.path.stem,
         description=next(iter(loaded.conditions.values())).description,
@@ -171,20 +169,17 @@ def _condition(design: Design, assignment: Assignment, font: Path) -> dict[str, 
         ],
         "categories": list(_stimulus_sheets(spec, assignment, small)),
         "days": [
-            (
-                heading,
-                [
-                    (
-                        caption,
-                        _words_in(step, given),
-                        image_url(large.as_image(large.of(step, given))),
-                    )
-                    for caption, step, given in _tour(design, assignment, day)
-                ],
-            )
+            (heading, [_figure(large, *screen) for screen in _tour(design, assignment, day)])
             for heading, day in _days_that_differ(spec)
         ],
     }
+
+
+def _figure(scenes: Scenes, caption: str, step: Step, given: Responses) -> tuple[str, str, str]:
+    """Give a screen's caption, its words and its picture."""
+    shown = (each for each in step.shows if isinstance(each, Words) and each.when.holds(given))
+    text = " ".join(word for words in shown for word in words.text.split())
+    return caption, text, image_url(scenes.as_image(scenes.of(step, given)))
 
 
 def image_url(image: Image.Image) -> str:
@@ -197,7 +192,7 @@ def _sample_url(
     design: DesignSpec, assignment: Assignment, scenes: Scenes, stimulus: Stimulus
 ) -> str:
     """Give the stimulus's sound or, if it has none, its picture."""
-    sound = display_of(design).sound(design, assignment, Picture(stimulus))
+    sound = display_of(design).sound(View(design, assignment, Picture(stimulus)))
     if sound is None:
         return image_url(scenes.picture(Picture(stimulus), _THUMBNAIL_SIZE))
     content = for_browsers(design.path_of(sound) if isinstance(sound, str) else sound, "MP3")
@@ -209,7 +204,7 @@ def _stimulus_sheets(
 ) -> Iterator[dict[str, Any]]:
     for name in design.questions_of(CLASSIFICATION) or list(design.questions)[:1]:
         question, sets = design.questions[name], _sets_for(design, name)
-        are_drawn = any(is_drawn(design, set_name) for set_name in sets)
+        are_drawn = any(design.is_drawn(set_name) for set_name in sets)
         for (heading, stimuli), option in product(
             _sheets(name, sets).items(), [*question.options, ""]
         ):
@@ -239,7 +234,7 @@ def _sets_for(design: DesignSpec, question: str) -> dict[str, list[Stimulus]]:
     # A few practice draws must not crowd out the stimuli that count.
     phases = [phase for phase in phases if not phase.practice] or phases
     names = dict.fromkeys(name for phase in phases for name in phase.sets)
-    return {name: examples(design, name, _N_DRAWN) for name in names}
+    return {name: design.examples(name, _N_DRAWN) for name in names}
 
 
 def _sheets(question: str, sets: dict[str, list[Stimulus]]) -> dict[str, list[Stimulus]]:
@@ -353,11 +348,6 @@ def _tour_of_phase(store: SessionStore, trial: ScheduledTrial) -> Iterator[Scree
             yield f"{phase.name}: {_step_caption(here, step)}", step, responses
     if 0 < (phase.break_every or 0) < phase.most_trials(design):
         yield f"{phase.name}: break", Rest(here.text, 0).step(store), {}
-
-
-def _words_in(step: Step, responses: Responses) -> str:
-    shown = (each for each in step.shows if isinstance(each, Words) and each.when.holds(responses))
-    return " ".join(word for words in shown for word in words.text.split())
 
 
 def _step_caption(design: DesignSpec, step: Step) -> str:
@@ -536,16 +526,9 @@ def _unusual_feedback(spec: DesignSpec, _: Assignment) -> Iterator[str]:
 
 
 def _on_practice(spec: DesignSpec) -> Iterator[str]:
-    taught = {
-        practice: {
-            name
-            for phase in spec.phases
-            if phase.practice == practice
-            for name in phase.taught(spec)
-        }
-        for practice in (True, False)
-    }
-    if both := sorted(taught[True] & taught[False]):
+    in_practice = {name for it in spec.phases if it.practice for name in it.taught(spec)}
+    in_earnest = {name for it in spec.phases if not it.practice for name in it.taught(spec)}
+    if both := sorted(in_practice & in_earnest):
         yield (
             f"Practice gives feedback on {listing(both)}, which people learn from and models never "
             "see. Consider feedback = false there, or a question of its own."

@@ -18,7 +18,7 @@ from catmodel._experiment.designs.presentation import PLACEHOLDER, Assignment, P
 from catmodel._experiment.designs.sounds import read_sound
 from catmodel._experiment.designs.spec import Design, DesignSpec, display_of
 from catmodel._experiment.designs.steps import RESPONSE, Buttons, Picture, Step, Words, event_name
-from catmodel._experiment.designs.stimuli import Stimulus, examples, stimulus_set
+from catmodel._experiment.designs.stimuli import Stimulus
 from catmodel._experiment.designs.timeline import (
     KeyChecks,
     Timeline,
@@ -69,7 +69,7 @@ def check_screens(
 def _shown_stimuli(design: DesignSpec) -> list[Stimulus]:
     """Give every listed stimulus that a phase uses, and a few of the drawn ones."""
     names = dict.fromkeys(name for phase in design.phases for name in phase.sets)
-    return [stimulus for name in names for stimulus in examples(design, name, 10)]
+    return [stimulus for name in names for stimulus in design.examples(name, 10)]
 
 
 def _check_display(design: DesignSpec, stimuli: Sequence[Stimulus]) -> None:
@@ -93,7 +93,7 @@ def _check_display(design: DesignSpec, stimuli: Sequence[Stimulus]) -> None:
                 "monitor", "Sizes in degrees need [monitor], with width_cm and distance_cm."
             )
     for name, table in design.stimuli.items():
-        for at, stimulus in enumerate(stimulus_set(design, name)):
+        for at, stimulus in enumerate(design.stimulus_set(name)):
             place = f"stimuli.{name}.{table.place_of_row(at)}, column {design.file_column}"
             if stimulus.image:
                 _check_image(place, design.path_of(stimulus.image))
@@ -116,10 +116,8 @@ def _check_file(place: str, path: Path) -> None:
 
 def _check_sound(place: str, path: Path) -> None:
     _check_file(place, path)
-    try:
+    with within(place):
         read_sound(path)
-    except InputError as error:
-        raise Fault(place, str(error)) from None
 
 
 def _check_image(place: str, path: Path) -> None:
@@ -212,10 +210,8 @@ def _font(design: DesignSpec, wording: str, in_browser: bool) -> Path:
     file = design.path_of(wanted)
     if in_browser:  # which has fonts of its own, so that any will do to measure with
         wanted, wording = wanted if file.is_file() else "", ""
-    try:
+    with within("display.font"):
         return choose_font(wanted, file, wording)
-    except InputError as error:
-        raise Fault("display.font", str(error)) from None
 
 
 def _at_its_widest(design: DesignSpec, step: Step, stimuli: Sequence[Stimulus]) -> Iterator[Step]:

@@ -19,7 +19,7 @@ import catmodel
 from catmodel._experiment.browser.materials import Media
 from catmodel._experiment.designs import displays
 from catmodel._experiment.designs.assignment import assign
-from catmodel._experiment.designs.display import Levels
+from catmodel._experiment.designs.display import Levels, View
 from catmodel._experiment.designs.displays import DISPLAYS
 from catmodel._experiment.designs.displays.ready_made import scaled_photo
 from catmodel._experiment.designs.drawings import direction_of
@@ -27,7 +27,7 @@ from catmodel._experiment.designs.loading import load_design
 from catmodel._experiment.designs.pages import notice
 from catmodel._experiment.designs.presentation import Assignment, Monitor, viewing_of
 from catmodel._experiment.designs.steps import Picture
-from catmodel._experiment.designs.stimuli import CategoryStructure, Stimulus, stimulus_set
+from catmodel._experiment.designs.stimuli import CategoryStructure, Stimulus
 from catmodel._experiment.designs.stimulus_sources import LEVELS, moves_at
 from catmodel._experiment.screens.lettering import Lettering, choose_font
 from tests.helpers import ROOT, refusal, sequence, write
@@ -185,9 +185,8 @@ def test_a_mask_covers_the_stimulus_with_fresh_noise():
 def pixels(kind, **changes):
     """With the features fixed at these values."""
     display = DISPLAYS[kind](values=changes, background="#808080")
-    drawing = display.drawing(
-        CategoryStructure(), Assignment(1, "", {}, {}, {}), Picture(Stimulus("", {}, {}))
-    )
+    view = View(CategoryStructure(), Assignment(1, "", {}, {}, {}), Picture(Stimulus("", {}, {})))
+    drawing = display.drawing(view)
     return np.asarray(drawing.image(1, Lettering(200, "#808080", 1, False, None, ""))).astype(int)
 
 
@@ -303,7 +302,7 @@ def test_a_template_is_filled_in_by_the_counterbalanced_features():
         'values = { fever = ["cold", "hot"], skin = ["pale", "red"] }\ncounterbalance = true\n'
     )
     path = design(f"{CREATURE}\ncounterbalance = true\n", template)
-    stimulus = stimulus_set(load_design(path).conditions[""], "all")[2]
+    stimulus = load_design(path).conditions[""].stimulus_set("all")[2]
     for slot, words in [(1, "hot, pale"), (2, "cold, red")]:
         scenes = scenes_of(path, slot)
         literal = type(stimulus)("", {}, {}, text=words)

@@ -2,34 +2,25 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from catmodel._experiment.designs import Fault
-from catmodel._experiment.designs.display import Display, Feature, Levels
+from catmodel._experiment.designs.display import Display, Feature, Levels, View
 from catmodel._experiment.designs.drawings import (
     INK,
-    AddressOf,
     Drawing,
-    Json,
     Outline,
     Paths,
-    Pen,
     Writing,
     box,
     oval,
     star,
 )
-from catmodel._experiment.designs.presentation import WIDTH, Assignment
-from catmodel._experiment.designs.steps import Picture
+from catmodel._experiment.designs.presentation import WIDTH
 from catmodel._experiment.designs.stimuli import CategoryStructure
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
 _CUE = Levels(("absent", "present"), "absent")
-# As shares of a card's height: its width, that with the gap to the next, and its edge in a browser.
+# As shares of a card's height: its width, that with the gap to the next, and its edge.
 _CARD_WIDTH, _PITCH, _CARD_EDGE = 0.62, 0.7, 0.01
 _CROSS = [(0.3, 0.3), (0.3, 0.9), (-0.3, 0.9)]
 _SYMBOLS: dict[str, Outline] = {
@@ -64,17 +55,13 @@ class Cues(Display):
     def words(self, design: CategoryStructure) -> list[str]:
         return list(self.offered(design)) if self.is_read else []
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
-        return Writing("\n".join(self._present(design, assignment, picture)))
+    def drawing(self, view: View) -> Drawing:
+        return Writing("\n".join(self._present(view)))
 
-    def _present(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> tuple[str, ...]:
+    def _present(self, view: View) -> tuple[str, ...]:
         """A cue that is absent leaves no gap."""
-        look = self.look_of(design, assignment, picture)
-        in_order = (assignment.features[name] for name in picture.places or assignment.features)
+        look, features = self.look_of(view), view.assignment.features
+        in_order = (features[name] for name in view.picture.places or features)
         return tuple(name for name in in_order if look[name] == "present")
 
     def check_features(self, design: CategoryStructure) -> None:
@@ -96,56 +83,21 @@ class Cards(Cues):
     def offered(self, design: CategoryStructure) -> Mapping[str, Feature]:
         return dict.fromkeys(_SYMBOLS, _CUE)
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
-        largest = WIDTH / _PITCH / len(design.attributes) - 0.005
-        return RowOfCards(self._present(design, assignment, picture), largest)
-
-
-@dataclass(frozen=True)
-class RowOfCards(Drawing):
-    """It is only as wide as its cards need."""
-
-    names: tuple[str, ...]
-    # The same on every trial, however many cards it has.
-    largest: float
-
-    def image(self, size: float, pen: Pen) -> "Image":
-        from PIL import Image, ImageDraw
-
-        size = min(size, self.largest)
-        height = pen.pixels(size)
-        pitch, width = round(_PITCH * height), round(_CARD_WIDTH * height)
-        row = Image.new("RGB", (max(pitch * len(self.names), 1), height), pen.background)
-        for at, name in enumerate(self.names):
-            _paint_symbols(canvas := Paths(), name, 0)
-            left = (height - width) // 2
-            face = canvas.image(size, replace(pen, background="white"))
-            card = face.crop((left, 0, left + width, height))
-            edge = max(1, height // 100)
-            ImageDraw.Draw(card).rectangle((0, 0, width - 1, height - 1), None, INK, edge)
-            row.paste(card, (at * pitch + (pitch - width) // 2, 0))
-        return row
-
-    def for_browser(self, gamma: float, address_of: AddressOf) -> Json:
-        size = {"aspect": _PITCH * len(self.names), "largest": self.largest}
-        return _row_as_paths(self.names).for_browser(gamma, address_of) | size
+    def drawing(self, view: View) -> Drawing:
+        largest = WIDTH / _PITCH / len(view.design.attributes) - 0.005
+        return _row_of_cards(self._present(view), largest)
 
 
 @lru_cache(maxsize=256)
-def _row_as_paths(names: Sequence[str]) -> Paths:
-    canvas, half_width, half_height = Paths(), _CARD_WIDTH - _CARD_EDGE, 1 - _CARD_EDGE
+def _row_of_cards(names: Sequence[str], largest: float) -> Paths:
+    """It is only as wide as its cards need, but equally high however many it has."""
+    canvas = Paths(aspect=_PITCH * len(names), largest=largest)
+    half_width, half_height = _CARD_WIDTH - _CARD_EDGE, 1 - _CARD_EDGE
     for at, name in enumerate(names):
         centre = (2 * at + 1 - len(names)) * _PITCH
-        canvas.shape(
-            box(centre - half_width, -half_height, centre + half_width, half_height), "white"
-        )
-        _paint_symbols(canvas, name, centre)
+        card = box(centre - half_width, -half_height, centre + half_width, half_height)
+        canvas.shape(card, "white")
+        for x, y in _PLACES:
+            outline = [(x + _SYMBOL_SIZE * dx, y + _SYMBOL_SIZE * dy) for dx, dy in _SYMBOLS[name]]
+            canvas.shape([(centre + across, up) for across, up in outline], INK)
     return canvas
-
-
-def _paint_symbols(canvas: Paths, name: str, centre: float) -> None:
-    for x, y in _PLACES:
-        outline = [(x + _SYMBOL_SIZE * dx, y + _SYMBOL_SIZE * dy) for dx, dy in _SYMBOLS[name]]
-        canvas.shape([(centre + across, up) for across, up in outline], INK)

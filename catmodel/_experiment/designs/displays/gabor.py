@@ -5,16 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from catmodel._experiment.designs.display import Display, Feature, Scale
+from catmodel._experiment.designs.display import Display, Scale, View
 from catmodel._experiment.designs.drawings import AddressOf, Drawing, Json, Pen, rgb
-from catmodel._experiment.designs.presentation import Assignment
-from catmodel._experiment.designs.steps import Picture
-from catmodel._experiment.designs.stimuli import CategoryStructure
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_FEATURES: dict[str, Feature] = {
+_FEATURES = {
     "frequency": Scale((4, 20), (0.5, 60), 10),
     "orientation": Scale((0, 90), (-360, 360), 0),
     "contrast": Scale((0.15, 1), (0, 1), 1),
@@ -31,10 +28,8 @@ class Gabor(Display):
     offers = _FEATURES
     usual_background = "#808080"
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
-        look = dict(self.look_of(design, assignment, picture))
+    def drawing(self, view: View) -> Drawing:
+        look = dict(self.look_of(view))
         sd = _WINDOW_SD * look.pop("size")
         return Grating(**look, sd=sd, mean=rgb(self.colours.background))
 

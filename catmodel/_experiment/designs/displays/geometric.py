@@ -6,10 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from catmodel._experiment.designs import Fault
-from catmodel._experiment.designs.display import COLOURS, Display, Feature, Levels, Look, Scale
+from catmodel._experiment.designs.display import (
+    COLOURS,
+    Display,
+    Levels,
+    Look,
+    Scale,
+    View,
+)
 from catmodel._experiment.designs.drawings import PATTERNS, Drawing, Outline, Paths, box, oval, star
-from catmodel._experiment.designs.presentation import Assignment
-from catmodel._experiment.designs.steps import Picture
 from catmodel._experiment.designs.stimuli import CategoryStructure, Stimulus
 from catmodel._experiment.designs.stimulus_sources import EDGE
 
@@ -20,7 +25,7 @@ _FORMS: dict[str, Outline] = {
     "star": star(0, 0, 1, 0.45, 5),
     "diamond": [(0, -1), (0.65, 0), (0, 1), (-0.65, 0)],
 }
-_FEATURES: dict[str, Feature] = {
+_FEATURES: dict[str, Levels | Scale] = {
     "form": Levels(tuple(_FORMS), "circle"),
     "colour": Levels(tuple(COLOURS), "blue"),
     "pattern": Levels(PATTERNS),
@@ -90,11 +95,9 @@ def _fill(look: Look) -> str:
 class DotPattern(Display):
     kind: str = "dots"
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
+    def drawing(self, view: View) -> Drawing:
         canvas, cell, ink = Paths(), 1 / (EDGE + _DOT_DIAMETER), self.colours.ink
-        coordinates = [float(value) * cell for value in picture.stimulus.values.values()]
+        coordinates = [float(value) * cell for value in view.picture.stimulus.values.values()]
         for dot in zip(coordinates[::2], coordinates[1::2], strict=True):
             canvas.line([dot, dot], _DOT_DIAMETER * cell, ink)
         return canvas

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from functools import cache
 
-from catmodel._experiment.designs.display import COLOURS, Display, Feature, Scale
+from catmodel._experiment.designs.display import COLOURS, Display, Scale, View
 from catmodel._experiment.designs.displays.ready_made import lacking
 from catmodel._experiment.designs.drawings import Drawing, Paths, arc
-from catmodel._experiment.designs.presentation import Assignment
 from catmodel._experiment.designs.sounds import Sound, Tone
-from catmodel._experiment.designs.steps import Picture
 from catmodel._experiment.designs.stimuli import SOUND_COLUMN, CategoryStructure, Stimulus
 
 # In hertz, seconds, and decibels from the loudest that can be played.
-_FEATURES: dict[str, Feature] = {
+_FEATURES = {
     "pitch": Scale((300, 1200), (20, 20_000), 600, in_ratios=True),
     "length": Scale((0.15, 0.75), (0.02, 10), 0.4),
     "loudness": Scale((-30, -6), (-80, 0), -6),
@@ -35,13 +33,11 @@ class Recordings(Display):
     is_heard = True
     file_column = SOUND_COLUMN
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
+    def drawing(self, view: View) -> Drawing:
         return _loudspeaker()
 
-    def sound(self, design: CategoryStructure, assignment: Assignment, picture: Picture) -> Sound:
-        return picture.stimulus.sound
+    def sound(self, view: View) -> Sound:
+        return view.picture.stimulus.sound
 
     def check(self, design: CategoryStructure, stimuli: Sequence[Stimulus]) -> None:
         if not all(stimulus.sound for stimulus in stimuli):
@@ -55,11 +51,9 @@ class Tones(Display):
     offers = _FEATURES
     is_heard = True
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
+    def drawing(self, view: View) -> Drawing:
         return _loudspeaker()
 
-    def sound(self, design: CategoryStructure, assignment: Assignment, picture: Picture) -> Sound:
-        look = self.look_of(design, assignment, picture)
+    def sound(self, view: View) -> Sound:
+        look = self.look_of(view)
         return Tone(look["pitch"], look["length"], 10 ** (look["loudness"] / 20))

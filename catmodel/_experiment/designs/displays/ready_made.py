@@ -10,10 +10,9 @@ import numpy as np
 from pydantic import PrivateAttr
 
 from catmodel._experiment.designs import Fault, check_known
-from catmodel._experiment.designs.display import Display, Feature, Levels, Scale
+from catmodel._experiment.designs.display import Display, Feature, Levels, Scale, View
 from catmodel._experiment.designs.drawings import AddressOf, Drawing, Json, Pen, Writing
-from catmodel._experiment.designs.presentation import PLACEHOLDER, WIDTH, Assignment, fill
-from catmodel._experiment.designs.steps import Picture
+from catmodel._experiment.designs.presentation import PLACEHOLDER, WIDTH, fill
 from catmodel._experiment.designs.stimuli import (
     IMAGE_COLUMN,
     TEXT_COLUMN,
@@ -67,12 +66,10 @@ class Texts(Display):
         levels = (self.values_of(design, *feature) for feature in self.offered(design).items())
         return [self.template, *map(str, itertools.chain(*levels))]
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
-        if picture.stimulus.text and not picture.withheld:
-            return Writing(picture.stimulus.text)
-        look = self.look_of(design, assignment, picture).items()
+    def drawing(self, view: View) -> Drawing:
+        if view.picture.stimulus.text and not view.picture.withheld:
+            return Writing(view.picture.stimulus.text)
+        look = self.look_of(view).items()
         words = {name: f"{each:g}" if isinstance(each, float) else each for name, each in look}
         return Writing(fill(self.template, words))
 
@@ -104,10 +101,8 @@ class Images(Display):
 
     shows_images = True
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
-        name, share = picture.stimulus.image, 1.0
+    def drawing(self, view: View) -> Drawing:
+        design, name, share = view.design, view.picture.stimulus.image, 1.0
         if self.image_sizes == "relative":
             sides = self._sides(design)
             share = sides[name] / max(sides.values())
@@ -209,9 +204,7 @@ def scaled_photo(path: Path, room: tuple[int, int], background: str) -> "Image":
 class Script(Display):
     kind: str = SCRIPT
 
-    def drawing(
-        self, design: CategoryStructure, assignment: Assignment, picture: Picture
-    ) -> Drawing:
+    def drawing(self, view: View) -> Drawing:
         return StandIn("drawn by\nyour script")
 
 

@@ -96,11 +96,7 @@ def screen(name: str, slot: int, phase: str, position: int, step_name: str) -> I
     responses = {question: spec.questions[question].options[0] for question in trial.questions}
     steps = steps_taken(Timeline(spec, assignment, trial).steps(), responses)
     if spec.scanner and step_name == "waiting":
-        run = (
-            it
-            for it in longest_course(spec, 0, assignment)
-            if it.position in trial.phase.run_at(spec, 1)
-        )
+        run = (it for it in longest_course(spec, 0, assignment) if it.position in trial.run)
         step = pages.waiting(spec.scanner, sum(seconds_of(spec, assignment, it) for it in run))
     else:
         step = next(each for each in steps if each.name == step_name)

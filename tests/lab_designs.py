@@ -198,7 +198,7 @@ def timed(source, participant="1", folder="data", *, n_trials=10**6, forms=(), m
         while (trial := store.current) and store.n_trials < n_trials:
             cells, here = (
                 TrialCells(trial),
-                (trial.phase, trial.phase.run_at(store.design, trial.position)),
+                (trial.phase, trial.run),
             )
             if trial.phase.scanned and here != run:
                 clock, run, number = store.design.scanner.first_rest, here, store.scanner_run + 1

@@ -41,6 +41,7 @@ class AttributeSpec(Attribute):
             if not (is_numeric(value) if self.type == "numeric" else isinstance(value, str)):
                 kind = "numbers" if self.type == "numeric" else "text in quotes"
                 raise ValueError(f"A {self.type} attribute's values are {kind}, not {value!r}.")
+        _ = self.declared  # which refuses values that are too large to calculate with
         if outside := [value for value in self.values or [] if not self.allows(value)]:
             raise ValueError(f"The value {outside[0]!r} is outside its range.")
         if self.values and len(set(self.values)) < len(self.values):

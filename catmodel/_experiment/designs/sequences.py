@@ -50,6 +50,8 @@ class ScheduledTrial:
     block: int
     # Counted from 1 within the phase.
     position: int
+    # The positions of the trials that no break parts from this one.
+    run: range
     ends_block: bool
     # Its categories are this trial's right answers.
     stimulus: Stimulus
@@ -79,16 +81,16 @@ class ScheduledTrial:
         """It is for what is drawn within the trial, such as a jitter."""
         return np.random.default_rng([*self.stream, self.day, self.position])
 
-    def dealt_seconds(self, design: DesignSpec, duration: Duration) -> float:
+    def dealt_seconds(self, duration: Duration) -> float:
         """Runs of as many trials hold the same values, each run in an order of its own."""
-        run = self.phase.run_at(design, self.position)
-        deck = list(itertools.islice(itertools.cycle(duration.values), len(run)))
-        stream = [*self.stream, _JITTER_STREAM, self.day, run.start, *duration.key.encode()]
-        return shuffled(deck, np.random.default_rng(stream))[run.index(self.position)]
+        deck = list(itertools.islice(itertools.cycle(duration.values), len(self.run)))
+        stream = [*self.stream, _JITTER_STREAM, self.day, self.run.start, *duration.key.encode()]
+        return shuffled(deck, np.random.default_rng(stream))[self.run.index(self.position)]
 
-    def ends_run(self, design: DesignSpec) -> bool:
+    @property
+    def ends_run(self) -> bool:
         """Tell whether a break, or the end of its phase, comes next."""
-        return self.position == self.phase.run_at(design, self.position)[-1]
+        return self.position == self.run[-1]
 
     @property
     def content(self) -> Hashable:
@@ -355,7 +357,8 @@ def phase_trials(
     side = {name: design.questions[name] for name in phase.asked(design)}
     item_decks = {name: dealt(it.items, for_items) for name, it in side.items() if it.items}
     side_feedback = [name for name in item_decks if side[name].feedback]
-    positions = itertools.count(1)
+    runs = phase.runs(phase.blocks * (phase.trials or len(listed)))
+    positions = ((position, run) for run in runs for position in run)
     trials: list[Cue] = []
     for block in range(1, phase.blocks + 1):
         unordered = phase.dealt_trials(design, assignment.slot, day, block)
@@ -375,11 +378,13 @@ def phase_trials(
                 if at in with_false_feedback and stimulus.categories[name]
             }
             stimulus = stimulus.with_categories({name: it.answer for name, it in items.items()})
+            position, run = next(positions)
             yield ScheduledTrial(
                 phase=phase,
                 day=day,
                 block=block,
-                position=next(positions),
+                position=position,
+                run=run,
                 ends_block=at + 1 == len(trials),
                 stimulus=stimulus,
                 questions=questions,

@@ -228,12 +228,10 @@ class Phase(Document):
         """A criterion may end it sooner."""
         return self.blocks * self.trials_per_block(design)
 
-    def run_at(self, design: "DesignSpec", position: int) -> range:
-        """Give the positions of the trials that no break parts from this one."""
-        end = self.most_trials(design) + 1
-        length = self.break_every or end
-        first = position - (position - 1) % length
-        return range(first, min(first + length, end))
+    def runs(self, n_trials: int) -> list[range]:
+        """Part the positions of so many trials at the breaks."""
+        positions, length = range(1, n_trials + 1), self.break_every or n_trials or 1
+        return [positions[at : at + length] for at in range(0, n_trials, length)]
 
     def most_listed(self, design: "DesignSpec") -> int:
         """Count those trials without making them, since there may be billions."""
@@ -259,8 +257,7 @@ class Phase(Document):
                 f"In the phase {self.name}, two categories take turns, so people can be right "
                 'without looking. Consider order = "shuffled", or kind = "observation".'
             )
-        ends = 1, self.most_trials(design)
-        for n_trials in sorted({len(self.run_at(design, position)) for position in ends}):
+        for n_trials in sorted(set(map(len, self.runs(self.most_trials(design))))):
             for key, duration in self.timing or design.timing:
                 if isinstance(duration, Duration) and n_trials % (len(duration.values) or 1):
                     yield (

@@ -87,7 +87,7 @@ class Timeline:
         if self._jitter is not None:
             return duration.at(self._jitter)
         if duration.values:
-            return self.trial.dealt_seconds(self.design, duration)
+            return self.trial.dealt_seconds(duration)
         return duration.at(self._generator.random())
 
     def shuffled(self, names: Sequence[str]) -> list[str]:

@@ -422,7 +422,7 @@ class SessionPlayer:
                 if not self._presenter.is_in_run:
                     runs.start()
                 self._trial(trial, runs, has_paused=is_cut_short)
-                if trial.ends_run(self._design):
+                if trial.ends_run:
                     runs.finish(trial)
             except RunCutShort:
                 is_cut_short = True

@@ -114,7 +114,7 @@ class ScannerRuns:
         """Give the trials from the current one to the next break."""
         for trial in self._store.course.coming():
             yield trial
-            if trial.ends_run(self._store.design):
+            if trial.ends_run:
                 return
 
     def _cross(self, trial: ScheduledTrial) -> Screen:

@@ -54,6 +54,7 @@ from catmodel._experiment.sessions.agenda import (
     instructions_on,
 )
 from catmodel._experiment.sessions.folder import DataFolder, SessionRequest
+from catmodel._experiment.sessions.record import slot_of
 from catmodel._experiment.sessions.store import SessionStore
 from catmodel._io.grids import as_text
 from catmodel._io.saving import write_files
@@ -106,7 +107,7 @@ def preview(
     Returns:
         The page's path, and a summary of the design.
     """
-    loaded = load_design(design)
+    loaded, slot = load_design(design), slot_of("", slot)
     fonts = check_screens(loaded)
     path = Path(path or f"{loaded.path.stem}-preview.html")
     if path.suffix.lower() != ".html":
@@ -453,7 +454,7 @@ def _runs(
 ) -> list[float]:
     """Give the seconds that the trials of each of a scanned phase's runs take."""
     trials = phase_trials(design, phase, seed, assignment, day, {})
-    runs = grouped(trials, lambda trial: phase.run_at(design, trial.position))
+    runs = grouped(trials, lambda trial: trial.run)
     return [
         round(sum(seconds_of(design, assignment, trial) for trial in run), 6)
         for run in runs.values()

@@ -7,6 +7,7 @@ import tomllib
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import catmodel
@@ -207,12 +208,12 @@ def test_dot_patterns_keep_the_prototypes_for_the_test():
     ("slot", "is_rule", "delay"), [(1, 1, 0.5), (2, 1, 5), (3, 0, 0.5), (4, 0, 5)]
 )
 def test_gabor_delay_crosses_structure_with_delay_in_trials_of_one_length(slot, is_rule, delay):
-    rows = sequence("gabor-delay", slot=slot)
+    timeline, *later = timelines("gabor-delay", slot)
+    rows = pd.DataFrame(row for it in [timeline, *later] for row in it.trial.rows())
     is_b, x, y = rows["category"] == "B", rows["attr_frequency"], rows["attr_orientation"]
     accuracies = np.mean(is_b == (x > 300)), np.mean(is_b == (x - y > 175))
     assert accuracies == pytest.approx((1, 0.66) if is_rule else (0.66, 1), abs=0.08)
     assert list(is_b.groupby(rows["block"]).sum()) == [40] * 4
-    timeline = timelines("gabor-delay", slot)[0]
     seconds = {step.name: step.seconds for step in timeline.steps() if step.name != "stimulus"}
     assert (seconds["mask"], sum(seconds.values())) == (delay, 6.25)
     assert len(step_of(timeline, "stimulus").shows) == 1 and not timeline.design.sounds

@@ -107,6 +107,19 @@ def test_a_column_called_weight_is_ignored_until_it_is_named(version):
     assert counts(sequence(path)) == {"xA": 1, "yB": 1}
 
 
+def test_only_a_stimulus_that_is_shown_needs_a_category():
+    write("old.csv", "stimulus,a,b,family,n\nx,1,1,A,1\ny,0,0,B,1\nfor the test,1,0,,0\n")
+    changes = TABLE, 'file = "old.csv"\nweights = "n"'
+    assert counts(sequence(small(*changes))) == {"xA": 1, "yB": 1}
+    assert "has no category" in refusal(sequence, small(*changes, then="weighted = false"))
+
+
+@pytest.mark.parametrize("value", ["inf", "nan", "1e200"])
+def test_a_value_that_cannot_be_calculated_with_is_refused(value):
+    numeric = f'[attributes]\nc = {{ type = "numeric", values = [{value}] }}'
+    assert "attributes.c" in refusal(sequence, small("[attributes]", numeric))
+
+
 def with_sizes(sizes, order, blocks=1):
     options = list("ABCDE"[: len(sizes)])
     rows = [[name, 1, 1, name, size] for name, size in zip(options, sizes, strict=True)]

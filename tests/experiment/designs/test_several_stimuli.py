@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import catmodel
-from tests.helpers import refusal, sequence
+from tests.helpers import refusal, sequence, write
 from tests.lab_designs import SEVERAL, design, logged, sit, timed
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
@@ -47,6 +47,17 @@ def test_the_old_one_is_the_right_answer_and_a_session_resumes():
     assert sorted(logged()["chosen_stimulus"]) == list("abcde")
     assert set(logged()["category"]) == set("123")
     assert "no judgements of similarity" in refusal(catmodel.scale, "data")
+
+
+def test_weights_can_take_the_old_ones_and_the_foils_from_one_table():
+    write("all.csv", "stimulus,hue,old,new\na,1,1,0\nb,2,1,0\ny,3,0,1\nz,4,0,1\n")
+    sets = "".join(
+        f'[stimuli.{it}s]\nfile = "all.csv"\nweights = "{it}"\n' for it in ("old", "new")
+    )
+    phase = 'kind = "choice"\npick = "old"\nstimuli = "olds"\nfoils = "news"\nblocks = 2'
+    rows = sequence(design(text=f'{SEVERAL}{sets}[[phases]]\nname = "it"\n{phase}'))
+    right = rows["stimulus"].where(rows["category"] == "1", rows["other_stimulus"])
+    assert sorted(right) == list("aabb")
 
 
 @pytest.mark.parametrize(

@@ -60,9 +60,13 @@ def test_users_words_stay_text_and_leaky_practice_is_pointed_out(page):
 
 
 def test_only_an_earlier_preview_is_replaced_unasked():
-    first = catmodel.preview(design()).path.read_bytes()
-    assert catmodel.preview(design(), slot=2).path.read_bytes() != first
-    assert "already exists" in refusal(catmodel.preview, design(), write("mine.html", "<p>Mine"))
+    first = catmodel.preview(small()).path.read_bytes()
+    assert catmodel.preview(small(), slot=2).path.read_bytes() != first
+    assert "already exists" in refusal(catmodel.preview, small(), write("mine.html", "<p>Mine"))
+
+
+def test_a_negative_slot_is_refused():
+    assert "from 0 up" in refusal(catmodel.preview, small(), slot=-1)
 
 
 def test_each_slots_keys_are_listed(page):

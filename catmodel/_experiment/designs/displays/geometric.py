@@ -6,14 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from catmodel._experiment.designs import Fault
-from catmodel._experiment.designs.display import (
-    COLOURS,
-    Display,
-    Levels,
-    Look,
-    Scale,
-    View,
-)
+from catmodel._experiment.designs.display import COLOURS, Display, Levels, Look, Scale, View
 from catmodel._experiment.designs.drawings import PATTERNS, Drawing, Outline, Paths, box, oval, star
 from catmodel._experiment.designs.stimuli import CategoryStructure, Stimulus
 from catmodel._experiment.designs.stimulus_sources import EDGE

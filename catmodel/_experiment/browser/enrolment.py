@@ -1,6 +1,5 @@
 """Who is in a study: their links, the tokens that let their browsers in, and their slots."""
 
-import hashlib
 import itertools
 import json
 import os
@@ -18,7 +17,7 @@ from urllib.parse import urlencode
 from catmodel._errors import InputError
 from catmodel._experiment.browser.messages import RefusedError
 from catmodel._experiment.browser.visit import Visit
-from catmodel._experiment.sessions.attendance import FORMAT_VERSION, PRIVATE_FOLDER, rejected_in
+from catmodel._experiment.sessions.attendance import FORMAT_VERSION, private_folder, rejected_in
 from catmodel._experiment.sessions.folder import PARTICIPANTS_FILE
 from catmodel._experiment.sessions.record import (
     Record,
@@ -27,6 +26,7 @@ from catmodel._experiment.sessions.record import (
     prolific_id_in,
     read_record,
     records_in,
+    sha256,
     slot_of,
     table_name,
     time_stamp,
@@ -58,11 +58,6 @@ _GIVEN_ID = re.compile(r"web-(\d+)")
 _ID_COLUMNS = "participant day platform platform_id study_id session_id time".split()
 
 
-def private_folder(data: Path) -> Path:
-    """It holds what is not data, where no fit looks."""
-    return data / PRIVATE_FOLDER
-
-
 def make_private_folder(data: Path) -> None:
     data.mkdir(parents=True, exist_ok=True)
     private_folder(data).mkdir(mode=0o700, exist_ok=True)
@@ -87,7 +82,7 @@ def pilot_secret(data: Path) -> str:
 def hash_of(token: str) -> str:
     if not re.fullmatch(f"[0-9a-f]{{{2 * _TOKEN_BYTES}}}", token):
         raise RefusedError("taken")
-    return hashlib.sha256(token.encode()).hexdigest()
+    return sha256(token.encode())
 
 
 def stored_hash(data: Path, participant: str) -> str:
@@ -177,25 +172,24 @@ class PlatformIds:
 
     def __init__(self, data: Path) -> None:
         self._log = TrialLog(private_folder(data) / "platform-ids.csv", _ID_COLUMNS, is_ascii=True)
-        self._lock, self._is_open, self._size = threading.Lock(), False, 0
+        self._lock, self._is_open = threading.Lock(), False
         # By platform and its ID.
         self.participants: dict[tuple[str, str], str] = {}
         # By participant and day, the platform's study whose link began it.
         self.studies: dict[tuple[str, str], str] = {}
-        for row, size in self._log.read():
+        for row, _ in self._log.read():
             self.participants[row["platform"], row["platform_id"]] = row["participant"]
             self.studies[row["participant"], row["day"]] = row["study_id"]
-            self._size = size
 
     def add(self, participant: str, day: int, arrival: Arrival) -> None:
         with self._lock:
             if not _number_in_given_id(participant) or (participant, str(day)) in self.studies:
                 return
             if not self._log.path.exists():  # it may have been deleted, to make the data anonymous
-                self._is_open, self._size = False, 0
+                self._is_open = False
             if not self._is_open:
                 make_private(self._log.path)
-                self._log.open_at(self._size)
+                self._log.open_after_whole_rows()
                 self._is_open = True
             arrival = arrival.as_recruited()
             ids = arrival.platform, arrival.name, arrival.study_id, arrival.session_id
@@ -264,8 +258,9 @@ class Enrolment:
             if is_data and name.endswith(".json") and name not in stored:
                 self._take_in(self._data / name)
 
-    def table_of(self, person: Enrollee) -> Path:
-        return self._data / table_name(person.participant, person.day)
+    def everyone(self) -> list[Enrollee]:
+        with self.lock:
+            return list(self.people.values())
 
     def find(self, arrival: Arrival) -> Enrollee | None:
         return next(filter(None, map(self.people.get, self._keys_of(arrival))), None)

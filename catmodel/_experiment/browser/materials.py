@@ -4,7 +4,6 @@ It is only what a participant could see or hear. Options and questions go by the
 names of stimuli, categories, phases and conditions stay here.
 """
 
-import hashlib
 import io
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -61,10 +60,10 @@ from catmodel._experiment.screens.layout import (
 )
 from catmodel._experiment.screens.showable import check_screens
 from catmodel._experiment.sessions.agenda import Agenda, FormItem
-from catmodel._experiment.sessions.record import prolific_id_in
+from catmodel._experiment.sessions.record import prolific_id_in, sha256
 from catmodel._io.documents import Document
 from catmodel._io.files import read_bytes
-from catmodel._words import listing
+from catmodel._words import grouped, listing
 
 _LARGEST_IMAGE, _IMAGES_IN_MEMORY, _JPEG_QUALITY = (1500, 1200), 1024, 95
 # The same words and buttons go to everyone, trial after trial.
@@ -97,12 +96,9 @@ class Media:
 
     def sound(self, design: DesignSpec, sound: Sound) -> Json | str:
         """Give a file's address. The player makes tones itself."""
-        return sound._asdict() if isinstance(sound, Tone) else self._recording(design, sound)
+        return sound._asdict() if isinstance(sound, Tone) else self.recording(design, sound)
 
-    def sounds(self, design: DesignSpec) -> set[str]:
-        return {self._recording(design, name) for name in design.sound_files}
-
-    def _recording(self, design: DesignSpec, name: str) -> str:
+    def recording(self, design: DesignSpec, name: str) -> str:
         make = partial(for_browsers, design.path_of(name))
         return self._address(f"{self._hashes[name]} as WAV", make)
 
@@ -111,10 +107,10 @@ class Media:
         if not path.is_file():
             return None
         content = read_bytes(path)
-        return self._address(hashlib.sha256(content).hexdigest(), lambda: content)
+        return self._address(sha256(content), lambda: content)
 
     def _address(self, identity: str, make: Callable[[], bytes]) -> str:
-        name = hashlib.sha256(identity.encode()).hexdigest()[:32]
+        name = sha256(identity.encode())[:32]
         self._makers.setdefault(name, make)
         return f"media/{name}"
 
@@ -204,11 +200,9 @@ def _still_in_english(design: Design) -> dict[str, list[str]]:
     is_told = "language" in online.model_fields_set
     if not (is_reworded and not is_told) and online.language.lower().startswith("en"):
         return {}
-    english: dict[str, dict[str, None]] = {}
-    for spec in specs:
-        for section, key in _english_keys(spec, online):
-            english.setdefault(section, {})[key] = None
-    return {section: list(keys) for section, keys in english.items()}
+    english = dict.fromkeys(place for spec in specs for place in _english_keys(spec, online))
+    by_section = grouped(english, lambda place: place[0])
+    return {section: [key for _, key in places] for section, places in by_section.items()}
 
 
 def _english_keys(spec: DesignSpec, online: Online) -> Iterator[tuple[str, str]]:
@@ -268,9 +262,9 @@ class _Encoder:
 
     media: Media
     visit: Visit
-    # Whether a click or a tap turns a page, and what then replaces the hint at how to.
+    # For someone who taps, it replaces the hint at how to turn a page.
+    tap_hint: str
     uses_mouse: bool
-    page_hint: str
     choices: tuple[Choice, ...] = ()
     sounds: Sounds = field(default_factory=dict)
     _pictures: dict[Picture, int] = field(default_factory=dict)
@@ -288,7 +282,7 @@ class _Encoder:
             "choice": step.choice and self._choice(step.choice),
             "ends_on_response": step.ends_on_response,
             "closes_choice": step.closes_choice,
-            "uses_mouse": self.uses_mouse,
+            "uses_mouse": self.uses_mouse or self.visit.is_touch,
             "when": _when(step.when, self.choices),
             "group": self._groups.setdefault((step.name, step.row), len(self._groups)),
             "sound": self._sound_at(step.event),
@@ -297,7 +291,7 @@ class _Encoder:
         }
 
     def _sound_at(self, event: str) -> Json | str | None:
-        return self._voiced(sound_for(self.sounds, event)) if self.sounds else None
+        return self._voiced(sound_for(self.sounds, event))
 
     def _voiced(self, sound: Sound | None) -> Json | str | None:
         return self.media.sound(self.visit.store.design, sound) if sound else None
@@ -313,8 +307,9 @@ class _Encoder:
     def _element(self, element: Element, step: Step) -> Json:
         match element:
             case Words():
-                if element.place == "hint" and step.ends_on_response and not step.choice:
-                    element = element._replace(text=self.page_hint or element.text)
+                is_page = step.ends_on_response and not step.choice
+                if element.place == "hint" and is_page and self.visit.is_touch:
+                    element = element._replace(text=self.tap_hint or element.text)
                 return _words(element, *place_of(element, step), self.choices)
             case Picture():
                 return {"kind": "picture", **self._picture(element)}
@@ -394,7 +389,10 @@ class Materials:
     def __init__(self, design: Design, file_hashes: Mapping[str, Any]) -> None:
         self._design, self._online = design, design.online
         self.media, specs = Media(file_hashes), design.conditions
-        self._sounds = {name: self.media.sounds(spec) for name, spec in specs.items()}
+        self._sounds = {
+            name: sorted({self.media.recording(spec, file) for file in spec.sound_files})
+            for name, spec in specs.items()
+        }
         self._fonts = {name: self.media.font(spec) for name, spec in specs.items()}
         # By condition and phase, the most trials that it can have.
         self._lengths = {
@@ -434,7 +432,7 @@ class Materials:
         return {
             "colours": _colours(spec),
             "images": sorted(images),
-            "sounds": sorted(self._sounds[condition]),
+            "sounds": self._sounds[condition],
             "needs_speaker": spec.needs_speaker,
             "font": self._fonts[condition],
             "font_name": "" if self._fonts[condition] else display_of(spec).font,
@@ -465,19 +463,18 @@ class Materials:
         assert consent is not None
         words = self._online.words("declined", consent.declined)
         ending = self._last_screen(visit, [words], url and fill(url, {"id": their_id}))
-        return _task(1, ending=ending)
+        return {"stored": 1, "tasks": [_task(1, ending=ending)]}
 
     def too_early(self, visit: Visit, their_id: str) -> Json:
         ending = self._before_next_day(visit, [self._online.text.too_early], their_id)
-        return _task(visit.tasks.pending[0].number, ending=ending)
+        number = visit.tasks.pending[0].number
+        return {"stored": number, "tasks": [_task(number, ending=ending)]}
 
     def _trial(self, visit: Visit, layout: Layout, uses_mouse: bool) -> Json:
         if (pointing := (uses_mouse, visit.is_touch)) not in layout.sent:
             encoder, timeline = self._encoder(visit, uses_mouse), layout.timeline
-            encoder.choices, encoder.sounds = (
-                tuple(timeline.choices.values()),
-                timeline.design.sounds,
-            )
+            encoder.choices = tuple(timeline.choices.values())
+            encoder.sounds = timeline.design.sounds
             steps = list(map(encoder.step, layout.steps))
             layout.sent[pointing] = {"steps": steps, "drawings": encoder.drawings()}
         return layout.sent[pointing]
@@ -537,8 +534,7 @@ class Materials:
         return {"step": encoder.step(request), "key": key, "again": encoder.step(again)}
 
     def _encoder(self, visit: Visit, uses_mouse: bool) -> _Encoder:
-        page_hint = self._online.text.tap if visit.is_touch else ""
-        return _Encoder(self.media, visit, uses_mouse or visit.is_touch, page_hint)
+        return _Encoder(self.media, visit, self._online.text.tap, uses_mouse)
 
     def _progress(self, visit: Visit, trial: ScheduledTrial) -> float | None:
         if not self._online.progress_bar:

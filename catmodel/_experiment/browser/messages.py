@@ -187,8 +187,7 @@ def _chosen(
     choice: Choice, response: GivenResponse, *, is_touch: bool = False
 ) -> tuple[Option, str]:
     """Return the option, and the name of its key or button."""
-    if response.option >= len(choice.options):
-        raise RefusedError("invalid")
+    _require(response.option < len(choice.options))
     option = choice.options[response.option]
     _require(bool(option.key) if response.by == "key" else choice.by_mouse or is_touch)
     return option, option.key if response.by == "key" else button_name(choice, option)

@@ -1,6 +1,5 @@
 """The researcher's page: its secret link, what it shows, and what can be done from it."""
 
-import hashlib
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -11,9 +10,9 @@ from filelock import Timeout
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from catmodel._errors import InputError
-from catmodel._experiment.browser.enrolment import issue_link, private_folder
+from catmodel._experiment.browser.enrolment import issue_link
 from catmodel._experiment.browser.study import OnlineStudy
-from catmodel._experiment.sessions.attendance import FORMAT_VERSION, Attendance
+from catmodel._experiment.sessions.attendance import Attendance, PrivateFile, private_folder
 from catmodel._experiment.sessions.listing import (
     AT_WORK,
     LEFT,
@@ -22,9 +21,9 @@ from catmodel._experiment.sessions.listing import (
     account_of,
     in_words,
 )
-from catmodel._io.documents import Document, check_version, json_bytes, read_json, validate
+from catmodel._experiment.sessions.record import sha256
+from catmodel._io.documents import Document
 from catmodel._io.files import remedy
-from catmodel._io.saving import replace_durably
 from catmodel._words import in_name_order
 
 _Row = dict[Any, Any]
@@ -38,8 +37,7 @@ class Order(Document):
     participant: str = ""
 
 
-class _Links(Document):
-    format_version: int = FORMAT_VERSION
+class _Links(PrivateFile):
     sha256: list[str]
 
 
@@ -50,16 +48,14 @@ class ResearcherPage:
         self._study, self._data = study, study.folder.path
         self._sessions: dict[Path, ListedSession] = {}
         self.secret = secrets.token_hex(16)
-        path, self._hashes = private_folder(self._data) / "researcher.json", [_hash(self.secret)]
-        if path.exists():
-            check_version(content := read_json(path), FORMAT_VERSION, path)
-            self._hashes += validate(_Links, content, path).sha256
+        path = private_folder(self._data) / "researcher.json"
+        earlier = _Links.read(path).sha256 if path.exists() else []
+        self._hashes = [sha256(self.secret.encode()), *earlier]
         with suppress(OSError):  # on a full disk, the link lasts until the server stops
-            content = _Links(sha256=self._hashes).model_dump()
-            replace_durably(path, json_bytes(content), private=True)
+            _Links(sha256=self._hashes).write(path)
 
     def is_opened_by(self, secret: str) -> bool:
-        return _hash(secret) in self._hashes
+        return sha256(secret.encode(errors="replace")) in self._hashes
 
     def carry_out(self, order: Order) -> dict[str, str]:
         """Say what happened, and give any link as what follows the study's address."""
@@ -124,7 +120,3 @@ class ResearcherPage:
             if person.participant and person.reason == "taken":
                 row["actions"] = ["link"]
         return rows
-
-
-def _hash(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -21,17 +21,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from catmodel._errors import InputError
-from catmodel._experiment.browser.enrolment import (
-    ID_PARAMETERS,
-    OWN,
-    PILOT,
-    make_private_folder,
-    private_folder,
-)
+from catmodel._experiment.browser.enrolment import ID_PARAMETERS, OWN, PILOT, make_private_folder
 from catmodel._experiment.browser.materials import check_for_browsers, differences_online
 from catmodel._experiment.browser.messages import Greeting, Opening, RefusedError, Upload
 from catmodel._experiment.browser.researcher import Order, ResearcherPage
@@ -41,6 +35,7 @@ from catmodel._experiment.designs.loading import load_design
 from catmodel._experiment.designs.online import Online
 from catmodel._experiment.designs.presentation import fill
 from catmodel._experiment.designs.spec import Design
+from catmodel._experiment.sessions.attendance import private_folder
 from catmodel._experiment.sessions.folder import cannot_use, mixture_warnings
 from catmodel._experiment.sessions.record import records_in
 
@@ -89,23 +84,19 @@ class Server:
         return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
 
     def links(self) -> Iterator[str]:
+        admitted = self.design.online.admitted
         if self.study.cap == 0:
             yield f"The study at {self.address} is closed to new participants."
-        else:
-            yield from self._how_to_try()
-        yield f"Watch it, at this secret link: {self.address}{self.researcher.secret}"
-
-    def _how_to_try(self) -> Iterator[str]:
-        admitted = self.design.online.admitted
-        if OWN in admitted:
+        elif OWN in admitted:
             yield f"Try it: {self.address}?participant={_free_number(self.study):03}"
-            return
-        query = f"participant=pilot-{_free_number(self.pilots)}&{PILOT}={self.pilots.secret}"
-        yield f"Try it: {self.address}?{query}"
-        folder = self.pilots.folder.path
-        yield f"Keep that link secret. Its sessions are pilots, and go in {folder}."
-        parameters = " or ".join(ID_PARAMETERS[platform] for platform in admitted)
-        yield f"Participants are let in only if their link has {parameters}."
+        else:
+            query = f"participant=pilot-{_free_number(self.pilots)}&{PILOT}={self.pilots.secret}"
+            yield f"Try it: {self.address}?{query}"
+            folder = self.pilots.folder.path
+            yield f"Keep that link secret. Its sessions are pilots, and go in {folder}."
+            parameters = " or ".join(ID_PARAMETERS[platform] for platform in admitted)
+            yield f"Participants are let in only if their link has {parameters}."
+        yield f"Watch it, at this secret link: {self.address}{self.researcher.secret}"
 
     def warnings(self) -> Iterator[str]:
         yield from self.design.notes
@@ -123,7 +114,7 @@ class Server:
     def run(self) -> None:
         """Serve until Ctrl-C or SIGTERM."""
         config = uvicorn.Config(
-            _study_app(self.study, self.pilots, self.researcher, self.design.online),
+            _study_app(self),
             access_log=False,  # it would hold addresses and platforms' IDs
             log_level="warning",
             server_header=False,
@@ -185,28 +176,27 @@ def _threads(most: int) -> _Threads:
     return lambda *call: asyncio.get_running_loop().run_in_executor(pool, *call)
 
 
-def _study_app(
-    study: OnlineStudy, pilots: Pilots, researcher: ResearcherPage, online: Online
-) -> Starlette:
-    page = _page(study, online)
+def _study_app(server: Server) -> Starlette:
+    study, pilots = server.study, server.pilots
+    page = _page(study, server.design.online)
     # Read once, so that no request ever names a file.
     files = {path.name: path.read_bytes() for path in _PLAYER.iterdir() if path.suffix in _TYPES}
     # Each kind of work has its own threads, so that a crowd's arrival holds up nobody's trials.
     storing, arriving, converting, tidying = _threads(16), _threads(4), _threads(1), _threads(1)
 
     async def home(request: Request) -> Response:
-        study.limits.files.spend(_address(request))
+        study.files.spend(_address(request))
         return Response(page, headers=_HEADERS, media_type="text/html")
 
     async def player_file(request: Request) -> Response:
-        study.limits.files.spend(_address(request))
+        study.files.spend(_address(request))
         name = request.path_params["name"]
         if name not in files:
             raise RefusedError("unknown")
         return Response(files[name], headers=_HEADERS, media_type=_TYPES[Path(name).suffix])
 
     async def medium(request: Request) -> Response:
-        study.limits.files.spend(_address(request))
+        study.files.spend(_address(request))
         make, name = study.materials.media.content, request.path_params["name"]
         if (content := await converting(make, name)) is None:
             raise RefusedError("unknown")
@@ -214,29 +204,25 @@ def _study_app(
 
     async def read(request: Request, kind: type[_M]) -> tuple[OnlineStudy, _M, str]:
         """Give the study that is meant, the message and its token."""
-        study.limits.messages.spend(_address(request))
+        study.messages.spend(_address(request))
         message = await _content(request, kind)
         token = request.headers.get("authorization", "").removeprefix("Bearer ")
         return pilots if pilots.are_meant_by(message.link) else study, message, token
 
-    def taking(
-        kind: type[_M],
-        answer: Callable[[OnlineStudy, _M, str, str], Json],
-        threads: _Threads,
-    ) -> Callable[[Request], Awaitable[Response]]:
-        async def endpoint(request: Request) -> Response:
-            given = *await read(request, kind), _address(request)
-            reply = await threads(answer, *given)
-            return Response(to_json(reply), headers=_HEADERS, media_type="application/json")
+    async def results(request: Request) -> Response:
+        meant, message, token = await read(request, Upload)
+        return _reply(await storing(meant.receive, message, token))
 
-        return endpoint
+    async def opening(request: Request) -> Response:
+        meant, message, token = await read(request, Opening)
+        return _reply(await arriving(meant.open, message, token, _address(request)))
 
     async def greeting(request: Request) -> Response:
         meant, message, offered = await read(request, Greeting)
         kept = re.findall("[0-9a-f]{64}", request.cookies.get(_COOKIE, ""))[:_TOKENS_IN_COOKIE]
         token = await arriving(meant.token_among, [offered, *kept], message)
         reply = await arriving(meant.greet, message, token)
-        response = JSONResponse(reply | {"token": token}, headers=_HEADERS)
+        response = _reply(reply | {"token": token})
         response.set_cookie(
             _COOKIE,
             ".".join([*dict.fromkeys([token, *kept])][:_TOKENS_IN_COOKIE]),
@@ -265,16 +251,16 @@ def _study_app(
         await tidying(tidy)
 
     routes = [
-        Route("/api/results", taking(Upload, OnlineStudy.receive, storing), methods=["POST"]),
+        Route("/api/results", results, methods=["POST"]),
         Route("/api/greeting", greeting, methods=["POST"]),
-        Route("/api/opening", taking(Opening, OnlineStudy.open, arriving), methods=["POST"]),
+        Route("/api/opening", opening, methods=["POST"]),
         Route("/", home),
         Route("/player/{name}", player_file),
         Route("/media/{name}", medium),
-        _secret_route(researcher),
+        _secret_route(server.researcher),
     ]
     # A wrong secret must look like any other unknown path, whatever the method.
-    handlers: dict[Any, Any] = {RefusedError: _refusal, 404: _unknown, 405: _unknown}
+    handlers: dict[Any, Any] = {RefusedError: _refusal, 404: _refusal, 405: _refusal}
     app = Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan)
     app.router.redirect_slashes = False
     return app
@@ -290,20 +276,20 @@ def _secret_route(page: ResearcherPage) -> Route:
             raise RefusedError("unknown")
         if request.method == "POST":
             order = await _content(request, Order)
-            outcome = await ordering(page.carry_out, order)
-            return JSONResponse(outcome, headers=_HEADERS)
+            return _reply(await ordering(page.carry_out, order))
         content = await reading(page.html, nonce)
         return Response(content, headers=_HEADERS | {_POLICY: policy}, media_type="text/html")
 
     return Route("/{secret}", endpoint, methods=["GET", "POST"])
 
 
-async def _unknown(request: Request, _: Any) -> Response:
-    return await _refusal(request, RefusedError("unknown"))
+def _reply(content: Json, status: int = 200) -> Response:
+    return Response(to_json(content), status, _HEADERS, "application/json")
 
 
-async def _refusal(_: Request, error: Any) -> Response:
-    return JSONResponse(error.content, error.status, _HEADERS)
+async def _refusal(_: Request, error: Exception) -> Response:
+    refusal = error if isinstance(error, RefusedError) else RefusedError("unknown")
+    return _reply(refusal.content, refusal.status)
 
 
 def _address(request: Request) -> str:

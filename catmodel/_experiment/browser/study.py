@@ -10,7 +10,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from hashlib import blake2b
@@ -47,12 +47,8 @@ from catmodel._experiment.sessions.attendance import (
     move_to_rejected,
     read_attendance,
 )
-from catmodel._experiment.sessions.folder import (
-    DataFolder,
-    SessionRequest,
-    write_participants,
-)
-from catmodel._experiment.sessions.record import BROWSER_COLUMNS, id_key, read_record
+from catmodel._experiment.sessions.folder import DataFolder, SessionRequest, write_participants
+from catmodel._experiment.sessions.record import BROWSER_COLUMNS, id_key, read_record, table_name
 from catmodel._io.files import remedy
 
 _ONE_SUBSCRIBER_IN_IPV6 = 64
@@ -88,18 +84,6 @@ class Allowance:
         return min(left + (time.monotonic() - then) * self._per_second, self._at_once)
 
 
-class Limits:
-    def __init__(self, people_per_address: int) -> None:
-        people = people_per_address
-        self.new_sessions = Allowance(people, people / 3600)
-        self.messages = Allowance(10 * people, 2 * people)
-        self.files = Allowance(200 * people, 10 * people)
-
-    def forget_the_idle(self) -> None:
-        for allowance in (self.new_sessions, self.messages, self.files):
-            allowance.forget_the_idle()
-
-
 def _network_of(address: str) -> str:
     if ":" not in address:
         return address
@@ -130,7 +114,10 @@ class OnlineStudy:
         self.folder = DataFolder(design, data, player_columns=BROWSER_COLUMNS)
         self.materials = materials or Materials(design, self.folder.entries["design_files"])
         self.enrolment = Enrolment(data, 60 * design.online.abandoned_after_minutes)
-        self.limits = Limits(design.online.people_per_address)
+        people = design.online.people_per_address
+        self._new_sessions = Allowance(people, people / 3600)
+        self.messages = Allowance(10 * people, 2 * people)
+        self.files = Allowance(200 * people, 10 * people)
         self._is_table_outdated = self.folder.has_forms
         # By their text, when each was last given.
         self._warnings: dict[str, float] = {}
@@ -171,7 +158,7 @@ class OnlineStudy:
             token_hash = hash_of(token)
             with self.enrolment.lock:
                 if (person := self._known_or_welcome(arrival)) is None:
-                    self.limits.new_sessions.spend(address)
+                    self._new_sessions.spend(address)
                     person = self.enrolment.admit(arrival, token_hash, self.cap)
             with self._visiting(person, token_hash, arrival) as stack:
                 if person.visit is None:
@@ -185,35 +172,29 @@ class OnlineStudy:
                 if visit.awaits_next_day and not self._is_owed_ending(person, opening, token_hash):
                     self._note_door(arrival, "too_early")
                     early = self.materials.too_early(visit, arrival.name)
-                    reply = {"stored": early["number"], "tasks": [early]}
-                    return reply | self.materials.of_sitting(visit)
+                    return early | self.materials.of_sitting(visit)
                 self._hand_over(person, token_hash)
-                visit.open(
-                    opening.page, opening.browser, partial(self._enrol, person, arrival, stack)
-                )
+                visit.open(opening, partial(self._enrol, person, arrival, stack))
                 self._note_door(arrival, None)
                 return self._reply(visit, arrival, 0) | self.materials.of_sitting(visit)
 
-    def receive(self, upload: Upload, token: str, address: str) -> Json:
+    def receive(self, upload: Upload, token: str) -> Json:
         arrival, token_hash = arrival_in(upload.link), hash_of(token)
         if (person := self.enrolment.find(arrival)) is None:
             raise RefusedError("unknown")
         is_news = person.is_freed or not person.day
-        with self._pausing(), ExitStack() as outer:
-            if is_news:
-                outer.enter_context(self._at_the_door(upload))
-            stack = outer.enter_context(self._visiting(person, token_hash))
+        door = self._at_the_door(upload) if is_news else nullcontext()
+        with self._pausing(), door, self._visiting(person, token_hash) as stack:
             if (visit := person.visit) is None:
                 raise RefusedError("unknown")
             visit.receive(upload, partial(self._enrol, person, arrival, stack))
             if not visit.has_declined:
                 return self._reply(visit, arrival, upload.wanted)
             self._put_away(person)
-            return {"stored": 1, "tasks": [self.materials.after_declining(visit, arrival.name)]}
+            return self.materials.after_declining(visit, arrival.name)
 
     def attendance(self) -> Attendance:
-        with self.enrolment.lock:
-            people = list(self.enrolment.people.values())
+        people = self.enrolment.everyone()
         at_work = [each for each in people if each.visit and not self.enrolment.has_left(each)]
         return Attendance(
             is_closed=self._is_closed,
@@ -261,9 +242,9 @@ class OnlineStudy:
 
     def tidy(self) -> None:
         """Free the memory of those who have gone, and bring the participants' table up to date."""
-        self.limits.forget_the_idle()
-        with self.enrolment.lock:
-            people = list(self.enrolment.people.values())
+        for allowance in (self._new_sessions, self.messages, self.files):
+            allowance.forget_the_idle()
+        people = self.enrolment.everyone()
         for person in people:
             with person.lock:
                 if self.enrolment.has_left(person) or (person.visit and person.visit.is_complete):
@@ -362,24 +343,19 @@ class OnlineStudy:
             if self.enrolment.people.get(person.key) is not person:
                 raise RefusedError("unknown")
             is_stranger = not self._is_token(person, token_hash)
-            if is_stranger and not (
-                arrival and (not person.day or arrival.proves_to_be(person.participant))
-            ):
+            may_arrive = arrival and (not person.day or arrival.proves_to_be(person.participant))
+            if is_stranger and not may_arrive:
                 raise RefusedError("taken" if person.day else "elsewhere")
             if person.day:
                 self._lock_files(person, stack)
                 if person.visit is None or person.visit.is_outdated:
                     person.visit = None
                     person.visit = self._stored_visit(person)
-            if (
-                is_stranger
-                and (visit := person.visit)
-                and n_stored(visit.store)
-                and not visit.awaits_next_day
-            ):
+            visit = person.visit
+            if is_stranger and visit and n_stored(visit.store) and not visit.awaits_next_day:
                 raise RefusedError("taken")
             person.last_seen, person.is_freed = time.time(), False
-            before = person.visit and person.visit.store.record
+            before = visit and visit.store.record
             try:
                 yield stack
             except OSError:
@@ -408,9 +384,9 @@ class OnlineStudy:
         return self._is_token(person, token_hash) and (opening.awaits_ending or is_same_study)
 
     def _stored_visit(self, person: Enrollee) -> Visit:
-        table = self.enrolment.table_of(person)
-        if not table.with_suffix(".json").exists():
+        if not (self._data / person.sidecar).exists():
             raise RefusedError("unknown")
+        table = self._data / table_name(person.participant, person.day)
         record = read_record(table)
         if record is None or record.autopilot:
             raise InputError(f"{table} is not a person's session. Move it out of the folder.")
@@ -430,18 +406,15 @@ class OnlineStudy:
         """This comes before the session's files, so that a crash leaves none without a token."""
         assert person.visit is not None
         if not person.day:
-            self._take_place(person)
+            try:
+                with self.enrolment.lock:
+                    self.enrolment.give_place(person, self.cap)
+            except RefusedError:
+                self._put_away(person)
+                raise
             self._lock_files(person, stack)
             store_hash(self._data, person.participant, person.token_hash)
         self.enrolment.platform_ids.add(person.participant, person.visit.store.record.day, arrival)
-
-    def _take_place(self, person: Enrollee) -> None:
-        try:
-            with self.enrolment.lock:
-                self.enrolment.give_place(person, self.cap)
-        except RefusedError:
-            self._put_away(person)
-            raise
 
     def _put_away(self, person: Enrollee) -> None:
         person.visit = None

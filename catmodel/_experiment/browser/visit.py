@@ -17,8 +17,8 @@ from typing import Any
 from catmodel._data.table import sidecar_path
 from catmodel._experiment.browser.messages import (
     TASKS_AHEAD,
-    Browser,
     CardCalibration,
+    Opening,
     RefusedError,
     TaskResult,
     Upload,
@@ -31,7 +31,7 @@ from catmodel._experiment.designs.drawings import Json
 from catmodel._experiment.designs.sequences import ScheduledTrial
 from catmodel._experiment.designs.steps import Step
 from catmodel._experiment.designs.timeline import KeyCheck, Timeline
-from catmodel._experiment.sessions.agenda import Agenda, FormItem, KeysToCheck, Rest
+from catmodel._experiment.sessions.agenda import Agenda, FormItem, Rest
 from catmodel._experiment.sessions.record import IN_A_BROWSER, software_versions, time_stamp
 from catmodel._experiment.sessions.store import SessionStore, TrialCells
 
@@ -106,10 +106,8 @@ class TaskQueue:
         store, ahead = self._store, self._store.course.fork()
         for entry in self._agenda.entries(ahead, is_resumed=is_resumed):
             match entry:
-                case Step():
+                case Step() | KeyCheck():
                     self._add(entry)
-                case KeysToCheck():
-                    self._add(*entry.checks)
                 case Rest():
                     while entry.needs_responses and self.pending:
                         yield None
@@ -173,9 +171,8 @@ class Visit:
         self.store, self.has_declined = store, False
         self._layouts, self._sidecar = layouts, sidecar_path(store.path)
         # The sitting's, as its record has them.
-        self._facts: dict[str, Any] = {"screen": {}}
-        if store.record.sittings:
-            self._facts["screen"] = store.record.sittings[-1].screen
+        sittings = store.record.sittings
+        self._facts: dict[str, Any] = {"screen": sittings[-1].screen if sittings else {}}
         self._as_left = self._sidecar_state()
 
     @cached_property
@@ -207,8 +204,9 @@ class Visit:
         ended = self.store.record.sittings[-1].ended
         return (time.time() - datetime.fromisoformat(ended).timestamp()) / 3600 if ended else 0
 
-    def open(self, page: str, browser: Browser, enrol: Callable[[], None]) -> None:
+    def open(self, opening: Opening, enrol: Callable[[], None]) -> None:
         """`enrol` is called before a session's first file is made."""
+        page, browser = opening.page, opening.browser
         if self.is_complete or page == self._facts["screen"].get("page"):
             self._settle()
             return

@@ -256,6 +256,18 @@ _OUTLETS: dict[str, Callable[[str], Outlet]] = {
 }
 
 
+@contextmanager
+def _stopping_without_sound() -> Iterator[None]:
+    """A trial whose stimulus was not heard must not be logged."""
+    try:
+        yield
+    except Exception as error:  # Psychtoolbox raises no narrower kind
+        raise InputError(
+            f"A stimulus cannot be played: {str(error).strip()} No trial is lost. Check the "
+            "speakers, then continue with --resume."
+        ) from error
+
+
 class Speaker:
     """Sounds play through Psychtoolbox, as PsychoPy's do.
 
@@ -277,11 +289,13 @@ class Speaker:
         self._of_events[sound].stop()
         self._of_events[sound].start()
 
+    @_stopping_without_sound()
     def load_stimulus(self, sound: Sound) -> None:
         if len(self._of_stimuli) > 1:
             self._of_stimuli.pop(0).close()
         self._of_stimuli.append(self._track(sound))
 
+    @_stopping_without_sound()
     def play_stimulus(self) -> None:
         for track in self._of_stimuli:
             track.stop()
@@ -319,18 +333,6 @@ def open_speaker(design: DesignSpec) -> Iterator[Speaker | None]:
         yield stack.enter_context(closing(Speaker(mixer, design)))
 
 
-@contextmanager
-def _stopping_without_sound() -> Iterator[None]:
-    """A trial whose stimulus was not heard must not be logged."""
-    try:
-        yield
-    except Exception as error:  # Psychtoolbox raises no narrower kind
-        raise InputError(
-            f"A stimulus cannot be played: {str(error).strip()} No trial is lost. Check the "
-            "speakers, then continue with --resume."
-        ) from error
-
-
 @dataclass(eq=False)
 class Equipment:
     """A fault here is noted, and costs no trial."""
@@ -339,6 +341,7 @@ class Equipment:
     hooks: Hooks
     columns: list[str]
     outlets: Mapping[str, Outlet]
+    # Autopilot has none.
     speaker: Speaker | None
     _errors: Counter[str] = field(default_factory=Counter)
     _errors_in_trial: list[str] = field(default_factory=list)
@@ -354,16 +357,6 @@ class Equipment:
             with self._noting("A sound"):
                 self.speaker.play(sound)
         self.call(self.hooks.on_event, name, trial)
-
-    def load_stimulus(self, sound: Sound) -> None:
-        if self.speaker:  # autopilot has none
-            with _stopping_without_sound():
-                self.speaker.load_stimulus(sound)
-
-    def play_stimulus(self) -> None:
-        if self.speaker:
-            with _stopping_without_sound():
-                self.speaker.play_stimulus()
 
     def wait_for_markers(self) -> None:
         for outlet in self.outlets.values():

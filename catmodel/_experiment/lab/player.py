@@ -26,7 +26,7 @@ from catmodel._experiment.designs.steps import (
     event_name,
     steps_taken,
 )
-from catmodel._experiment.designs.timeline import KeyCheck, Timeline
+from catmodel._experiment.designs.timeline import KeyCheck
 from catmodel._experiment.lab.equipment import Equipment, overrides
 from catmodel._experiment.lab.presenter import (
     BACKSPACE,
@@ -41,14 +41,9 @@ from catmodel._experiment.lab.presenter import (
 )
 from catmodel._experiment.lab.scanner import ScannerRuns
 from catmodel._experiment.screens.layout import option_at
-from catmodel._experiment.sessions.agenda import Agenda, FormItem, KeysToCheck, Rest
+from catmodel._experiment.sessions.agenda import Agenda, FormItem, Rest
 from catmodel._experiment.sessions.record import SCANNER_RUN, Ending, Record
-from catmodel._experiment.sessions.scripting import (
-    SessionTrial,
-    note_logged,
-    note_response,
-    session_trial,
-)
+from catmodel._experiment.sessions.scripting import note_logged, note_response, session_trial
 from catmodel._experiment.sessions.store import SessionStore, TrialCells, button_name
 
 # So that a double Enter neither passes over the next item nor ends an answer.
@@ -328,8 +323,6 @@ class SessionPlayer:
         self._store, self._design, self._agenda = store, store.design, Agenda(store)
         # The responses to a trial that has not been logged yet, by question.
         self._unfinished: Mapping[str, str] = {}
-        # By response key, PsychoPy's name for the key that was pressed for it.
-        self._checked_keys: dict[str, str] = {}
         # The pages and items to which the participant can go back.
         self._leaves: list[Step | Sheet] = []
         # The trials that were missed since the person last did anything.
@@ -385,8 +378,8 @@ class SessionPlayer:
             match entry:
                 case Step():
                     self._leaf_to(entry)
-                case KeysToCheck():
-                    self._check_keys(entry.checks)
+                case KeyCheck():
+                    self._check_key(entry)
                 case Rest():
                     self._leaf_to(entry.step(store))
                 case FormItem():
@@ -405,14 +398,14 @@ class SessionPlayer:
         facts = {"unfinished_trial": self._unfinished, "equipment_errors": self._equipment.errors}
         self._store.end(ending, detail=detail, **facts)
 
-    def _check_keys(self, due: Sequence[KeyCheck]) -> None:
-        for key, request, after_a_wrong_key in due:
-            self._show(request)
-            while (name := self._person.press(key)) is None:
-                self._show(after_a_wrong_key)
-            self._checked_keys[key] = name
+    def _check_key(self, check: KeyCheck) -> None:
+        self._show(check.request)
+        while (name := self._person.press(check.key)) is None:
+            self._show(check.after_a_wrong_key)
         self._presenter.take_lapses()
-        self._store.note(key_check={key: name for key, name in self._checked_keys.items() if name})
+        if name:  # autopilot presses none
+            checked = self._store.record.sittings[-1].key_check
+            self._store.note(key_check=checked | {check.key: name})
 
     def _scanned_trial(self, trial: ScheduledTrial, runs: ScannerRuns) -> None:
         """After Escape, the trials that are left of a run make a new one."""
@@ -430,10 +423,8 @@ class SessionPlayer:
     def _trial(
         self, trial: ScheduledTrial, runs: ScannerRuns | None = None, *, has_paused: bool = False
     ) -> None:
-        store = self._store
         self._presenter.inputs.use_mouse(self._agenda.uses_mouse)
-        for_hooks = session_trial(trial, store.design, store.assignment)
-        player = _TrialPlayer(store.timeline(trial), for_hooks, self._person, self._equipment, runs)
+        player = _TrialPlayer(self._store, trial, self._person, self._equipment, runs)
         if (pause := self._agenda.pause_before(trial)) and self._n_missed >= pause.n_missed:
             self._read(pause.step)
             has_paused = True
@@ -444,7 +435,7 @@ class SessionPlayer:
         if responses:
             self._n_missed = 0 if any(responses.values()) else self._n_missed + 1
         # After the flip, so that a row which says feedback had it; and before the next stimulus.
-        store.add(player.cells)
+        self._store.add(player.cells)
         self._unfinished = {}
         if runs:
             runs.sync()
@@ -490,21 +481,23 @@ class SessionPlayer:
 class _TrialPlayer:
     def __init__(
         self,
-        timeline: Timeline,
-        for_hooks: SessionTrial,
+        store: SessionStore,
+        trial: ScheduledTrial,
         person: Person,
         equipment: Equipment,
         runs: ScannerRuns | None,
     ) -> None:
-        self._runs = runs
-        self._timeline, self._design, self._trial = timeline, timeline.design, timeline.trial
+        timeline = store.timeline(trial)
+        self._timeline, self._design, self._trial = timeline, timeline.design, trial
         self._person, self._presenter, self._equipment = person, person.presenter, equipment
+        self._runs, self._speaker = runs, equipment.speaker
         # Options may change places from trial to trial.
-        keys = {
-            name: {each.key: each.name for each in timeline.choices[name].options if each.key}
-            for name in self._trial.questions
-        }
-        self._for_hooks = replace(for_hooks, keys=keys)
+        shown = {name: timeline.choices[name].options for name in trial.questions}
+        self._for_hooks = replace(
+            session_trial(store, trial),
+            options={name: [it.name for it in shown[name]] for name in shown},
+            keys={name: {it.key: it.name for it in shown[name] if it.key} for name in shown},
+        )
         self.cells = TrialCells.on_screen(timeline)
         if runs:
             self.cells.note({SCANNER_RUN: runs.number})
@@ -538,8 +531,9 @@ class _TrialPlayer:
 
     def _prepare(self, steps: Sequence[Step]) -> None:
         self._presenter.prepare(steps)
-        for sound in filter(None, (step.sound for step in steps)):
-            self._equipment.load_stimulus(sound)
+        for step in steps:
+            if step.sound and self._speaker:
+                self._speaker.load_stimulus(step.sound)
 
     def _show(self, step: Step) -> None:
         screen, equipment = self._presenter.screen_of(step, self.cells.responses), self._equipment
@@ -559,8 +553,8 @@ class _TrialPlayer:
         self._presenter.show(replace(screen, scene=scene, draw_more=draw_more, on_flip=on_flip))
 
     def _flipped(self, step: Step, onset: float) -> None:
-        if step.sound:
-            self._equipment.play_stimulus()
+        if step.sound and self._speaker:
+            self._speaker.play_stimulus()
         self._equipment.event(step.event, self._design, self._for_hooks)
         logged = self._runs.on_its_clock(onset) if self._runs else onset
         self.cells.note_step(step, logged, self._presenter.window.now() - onset)

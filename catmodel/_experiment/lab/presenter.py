@@ -87,16 +87,20 @@ class Click:
     began: float
 
 
+Event = Press | Click
+
+
 class Inputs:
     def __init__(self, window: Window, *, needs_keyboard: bool) -> None:
         self._window, self._events = window, psychopy("event")
         self._keyboard = _open_keyboard(is_needed=needs_keyboard)
         self._events.getKeys()  # from before the queue began
-        self._watch = _QueueWatch() if needs_keyboard else None
+        # Until the queue has heard a key, it is in doubt. It must hear one soon after the window.
+        self._is_queue_in_doubt, self._queue_due = needs_keyboard, math.inf
         self.backend = self._keyboard and self._keyboard.getBackend()
         self._mouse = self._events.Mouse(visible=False, win=window.native)
         self._listens_to_mouse = False
-        self._pending: deque[Press | Click] = deque()
+        self._pending: deque[Event] = deque()
         self._last_press = Press(window.now(), -1, "", -math.inf)
         self._last_click = Click(-math.inf, 0, 0, -math.inf)
         # Tells the scanner's key from the others, and gets the time of each of its pulses.
@@ -120,15 +124,27 @@ class Inputs:
             self._mouse.setVisible(is_used)
             self._listens_to_mouse = is_used
 
-    def next(self) -> Press | Click | None:
+    def next(self) -> Event | None:
         names = [name for name in self._events.getKeys() if not self.is_trigger(name)]
         self.typed += names
         if not self._pending:
             self._pending += self._presses()
-            if self._watch:
-                self._watch.check(names, len(self._pending), self._window.now())
+            if self._pending:
+                self._is_queue_in_doubt = False
+            elif self._is_queue_in_doubt:
+                self._check_queue(names)
             self._pending += self._clicks()
         return self._pending.popleft() if self._pending else None
+
+    def _check_queue(self, window_keys: Sequence[str]) -> None:
+        now = self._window.now()
+        if any(name in KEYS or name == "escape" for name in window_keys):  # not Fn or Volume
+            self._queue_due = min(self._queue_due, now + _SECONDS_TO_HEAR)
+        if now > self._queue_due:
+            raise InputError(
+                f"A key was pressed, but PsychoPy's keyboard did not get it. {_KEYBOARD_REMEDY} "
+                "Then start the session again, with --resume if that is asked for."
+            )
 
     @contextmanager
     def without_trigger(self) -> Iterator[None]:
@@ -207,27 +223,6 @@ def _open_keyboard(*, is_needed: bool) -> Any:
     # Except on Linux, presses would be dropped whenever another window has the focus.
     keyboard.device.muteOutsidePsychopy = False
     return keyboard
-
-
-class _QueueWatch:
-    """It notices when the window hears a key, and the queue has never heard one."""
-
-    def __init__(self) -> None:
-        self._works, self._due = False, math.inf
-
-    def check(self, window_keys: Sequence[str], n_presses: int, now: float) -> None:
-        """Take in what each has heard since the last poll."""
-        if any(name in KEYS or name == "escape" for name in window_keys):  # not Fn or Volume
-            self._due = min(self._due, now + _SECONDS_TO_HEAR)
-        self._works = self._works or n_presses > 0
-        if not self._works and now > self._due:
-            raise InputError(
-                f"A key was pressed, but PsychoPy's keyboard did not get it. {_KEYBOARD_REMEDY} "
-                "Then start the session again, with --resume if that is asked for."
-            )
-
-
-Event = Press | Click
 
 
 def _nothing(*_: object) -> None:
@@ -329,9 +324,8 @@ class Presenter:
             is_over = self.window.now() >= self.onset + seconds
             self.check_signals()
             event = self.inputs.next()
-            if "escape" in self.inputs.typed or (
-                isinstance(event, Press) and event.name == "escape"
-            ):
+            is_escape = isinstance(event, Press) and event.name == "escape"
+            if is_escape or "escape" in self.inputs.typed:
                 self._confirm_end()
                 if self.is_in_run:
                     self._screen, self.overhear, self.is_in_run = Screen(), None, False

@@ -18,7 +18,7 @@ from catmodel._experiment.designs.steps import Fixation, Step
 from catmodel._experiment.designs.timeline import seconds_of
 from catmodel._experiment.lab.presenter import Presenter, Screen
 from catmodel._experiment.sessions.record import SCANNER_RUN
-from catmodel._experiment.sessions.store import SessionStore, TrialLog, open_pulse_log
+from catmodel._experiment.sessions.store import PULSES_FOLDER, SessionStore, TrialLog
 from catmodel._words import count
 
 # A pulse that follows another within so many TRs is not the first of its scan.
@@ -55,9 +55,7 @@ class ScannerRuns:
         """Wait for the scanner, and show the cross that comes before the current trial."""
         scanner, presenter, trial = self._scanner, self._presenter, self._store.current
         assert trial is not None
-        seconds = sum(
-            seconds_of(self._store.design, self._store.assignment, it) for it in self._left()
-        )
+        seconds = sum(self._lengths())
         presenter.inputs.use_mouse(False)
         cross = self._cross(trial)
         presenter.show(presenter.screen_of(pages.waiting(scanner, seconds)))
@@ -110,10 +108,10 @@ class ScannerRuns:
                     "length and the trigger's cable."
                 )
 
-    def _left(self) -> Iterator[ScheduledTrial]:
-        """Give the trials from the current one to the next break."""
+    def _lengths(self) -> Iterator[float]:
+        """Give the seconds of each trial from the current one to the next break."""
         for trial in self._store.course.coming():
-            yield trial
+            yield seconds_of(self._store.design, self._store.assignment, trial)
             if trial.ends_run:
                 return
 
@@ -124,8 +122,12 @@ class ScannerRuns:
     def _wait(self, volumes: int) -> None:
         presenter, heard_before = self._presenter, self._last_pulse
         if self._log is None:
-            self._log, latest = open_pulse_log(self._store.path)
-            self.number = max(self.number, latest)
+            path = self._store.path.parent / PULSES_FOLDER / self._store.path.name
+            path.parent.mkdir(exist_ok=True)
+            log = TrialLog(path, [SCANNER_RUN, "onset"], is_ascii=True)
+            if pulses := log.open_after_whole_rows():
+                self.number = max(self.number, int(pulses[-1][SCANNER_RUN]))
+            self._log = log
         self._awaited = volumes
         presenter.listen(lambda _: self._last_pulse > heard_before)
         if self._awaited:

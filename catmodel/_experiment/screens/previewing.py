@@ -43,13 +43,12 @@ from catmodel._experiment.designs.steps import (
     steps_taken,
 )
 from catmodel._experiment.designs.stimuli import Stimulus
-from catmodel._experiment.designs.timeline import Timeline, sample_trials, seconds_of
+from catmodel._experiment.designs.timeline import KeyCheck, Timeline, sample_trials, seconds_of
 from catmodel._experiment.screens.scenes import Scenes
 from catmodel._experiment.screens.showable import check_screens
 from catmodel._experiment.sessions.agenda import (
     Agenda,
     FormItem,
-    KeysToCheck,
     Rest,
     instructions_on,
 )
@@ -309,8 +308,8 @@ def _tour(design: Design, assignment: Assignment, day: int) -> Iterator[Screen]:
         match entry:
             case Step():
                 yield leaf("Instructions", entry)
-            case KeysToCheck():
-                yield from (("Key check", check.request, {}) for check in entry.checks)
+            case KeyCheck():
+                yield "Key check", entry.request, {}
             case FormItem():
                 yield leaf("Form", entry.step, is_last=entry.item == entry.form.items[-1])
             case ScheduledTrial():

@@ -1,6 +1,6 @@
 """The order of a session's screens, in the lab and online alike."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from catmodel._data.rows import CLASSIFICATION
@@ -13,11 +13,6 @@ from catmodel._experiment.designs.spec import DesignSpec, Phase
 from catmodel._experiment.designs.steps import Step
 from catmodel._experiment.designs.timeline import KeyCheck, KeyChecks, TrialPhase
 from catmodel._experiment.sessions.store import SessionStore
-
-
-@dataclass(frozen=True)
-class KeysToCheck:
-    checks: Sequence[KeyCheck]
 
 
 @dataclass(frozen=True)
@@ -59,7 +54,7 @@ class FormItem:
 
 
 # A step on its own is a page to read.
-Entry = Step | KeysToCheck | Rest | FormItem | ScheduledTrial
+Entry = Step | KeyCheck | Rest | FormItem | ScheduledTrial
 
 
 class Agenda:
@@ -116,10 +111,8 @@ class Agenda:
         return _pages(texts, self._design.text)
 
     def closing(self) -> Step:
-        design = self._design
-        return pages.notice(
-            design.closing_on(self._day, design.text.closing), design.timing.closing
-        )
+        words = self._design.closing_on(self._day, self._design.text.closing)
+        return pages.notice(words, self._design.timing.closing)
 
     def closing_online(self, online: Online) -> list[str]:
         closing = online.words("closing", self._design.text.closing)
@@ -130,7 +123,7 @@ class Agenda:
     ) -> list[Entry]:
         timeline = self._store.timeline(first)
         self.uses_mouse = timeline.design.responses.device == "mouse"
-        keys = [KeysToCheck(due)] if (due := key_checks.due(timeline)) else []
+        keys = key_checks.due(timeline)
         instructions = _pages(first.phase.instructions, timeline.design.text)
         # A later phase's keys could give it away, and mean nothing before its instructions.
         return [*keys, *instructions] if is_first else [*instructions, *keys]
@@ -138,11 +131,8 @@ class Agenda:
     def _trials(self, phase: Phase, course: Course) -> Iterator[Entry]:
         wording, n_since_break = self._design.in_phase(phase).text, 0
         while (trial := course.current) and trial.phase is phase:
-            if (
-                n_since_break
-                and phase.break_every
-                and (trial.position - 1) % phase.break_every == 0
-            ):
+            is_break_due = phase.break_every and (trial.position - 1) % phase.break_every == 0
+            if is_break_due and n_since_break:
                 yield Rest(wording, n_since_break if phase.feedback else 0, phase.practice)
                 n_since_break = 0
             yield trial

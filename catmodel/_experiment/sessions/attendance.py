@@ -6,20 +6,21 @@ The server keeps the attendance in a file, so that `catmodel sessions` can tell 
 import os
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from pydantic import Field
 
 from catmodel._errors import InputError
 from catmodel._experiment.sessions.record import id_key
-from catmodel._experiment.sessions.store import PRACTICE_FOLDER
+from catmodel._experiment.sessions.store import SESSION_FOLDERS
 from catmodel._io.documents import Document, check_version, json_bytes, read_json, validate
 from catmodel._io.files import sync_folder, when_free
 from catmodel._io.saving import replace_durably
 
 # Of every JSON file in the private folder.
 FORMAT_VERSION = 1
-# It holds what is not data. No fit looks in either of these folders.
-PRIVATE_FOLDER, REJECTED_FOLDER = "online", "rejected"
+# No fit looks in it.
+REJECTED_FOLDER = "rejected"
 _FILE = "attendance.json"
 # Why someone was turned away.
 REASONS = {
@@ -34,6 +35,24 @@ REASONS = {
     "too_small": "the window was too small",
     "needs_keyboard": "the device had no keyboard",
 }
+
+
+def private_folder(data: Path) -> Path:
+    """It holds what is not data, where no fit looks."""
+    return data / "online"
+
+
+class PrivateFile(Document):
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        content = read_json(path)
+        check_version(content, FORMAT_VERSION, path)
+        return validate(cls, content, path)
+
+    def write(self, path: Path) -> None:
+        replace_durably(path, json_bytes(self.model_dump()), private=True)
 
 
 class Waiting(Document):
@@ -61,8 +80,7 @@ class TurnedAway(Document):
         return ours == theirs
 
 
-class Attendance(Document):
-    format_version: int = FORMAT_VERSION
+class Attendance(PrivateFile):
     # By the researcher's page, which outlasts a restart. With --closed, the cap is 0.
     is_closed: bool = False
     cap: int | None = None
@@ -81,18 +99,13 @@ class Attendance(Document):
         return max(map(len, self.most_trials.values()), default=1)
 
     def save(self, data: Path) -> None:
-        content = json_bytes(self.model_dump())
-        replace_durably(data / PRIVATE_FOLDER / _FILE, content, private=True)
+        self.write(private_folder(data) / _FILE)
 
 
 def read_attendance(data: Path) -> Attendance | None:
     """A lab's folder has none, and nor has a copy without the private folder."""
-    path = data / PRIVATE_FOLDER / _FILE
-    if not os.access(path, os.R_OK):
-        return None
-    content = read_json(path)
-    check_version(content, FORMAT_VERSION, path)
-    return validate(Attendance, content, path)
+    path = private_folder(data) / _FILE
+    return Attendance.read(path) if os.access(path, os.R_OK) else None
 
 
 def rejected_in(data: Path) -> set[str]:
@@ -101,11 +114,11 @@ def rejected_in(data: Path) -> set[str]:
 
 
 def move_to_rejected(data: Path, participant: str) -> None:
-    """Every day of theirs goes, with its practice. Moving the files back undoes it."""
+    """Every day of theirs goes, with its practice and pulses. Moving the files back undoes it."""
     rejected, key = data / REJECTED_FOLDER, id_key(participant)
     if key in rejected_in(data):
         raise InputError(f"{rejected} already holds a session of {participant}. Move it away.")
-    for name in (PRACTICE_FOLDER, ""):
+    for name in reversed(SESSION_FOLDERS):  # the record goes last
         for path in sorted((data / name).glob("[!.]*")):
             if path.suffix in (".csv", ".json") and _owner(path) == key:
                 (rejected / name).mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """A data folder: opening a session in it, new or resumed, and its table of participants."""
 
-import hashlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -35,10 +34,11 @@ from catmodel._experiment.sessions.record import (
     read_record,
     records_in,
     session_columns,
+    sha256,
     slot_of,
     table_name,
 )
-from catmodel._experiment.sessions.store import PRACTICE_FOLDER, PULSES_FOLDER, SessionStore
+from catmodel._experiment.sessions.store import PRACTICE_FOLDER, SESSION_FOLDERS, SessionStore
 from catmodel._io.csv_format import TEXT, csv_bytes
 from catmodel._io.files import when_free
 from catmodel._io.saving import replace_durably
@@ -88,20 +88,21 @@ class DataFolder:
         """Take a participant's files for one session, and keep other processes from them."""
         participant, day = checked_id(request.participant), request.day
         request = replace(request, participant=participant)
-        check_day(self.design, day)
+        _check_day(self.design, day)
         if request.resume and not self.path.is_dir():
             raise InputError(f"There is no folder {self.path} to resume from. Check --data-dir.")
         with self._locked(participant):
             table = existing_session(self.path, participant, day)
             if table and not request.resume:
                 raise InputError(_already_there(table))
-            earlier = self._latest_other_day(participant, day)
+            records = list(records_in(self.path))
+            earlier = _latest_other_day(records, participant, day)
             if request.resume:
                 store = self._resumed(table, request)
             else:
                 store = self.new(request, earlier)
                 if request.slot is None and not earlier:
-                    self._refuse_taken_slot(store.record)
+                    _refuse_taken_slot(records, store.record)
             yield store
 
     def new(self, request: SessionRequest, earlier: Record | None = None) -> SessionStore:
@@ -260,32 +261,30 @@ class DataFolder:
                     for folder in made:
                         folder.rmdir()
 
-    def _latest_other_day(self, participant: str, day: int) -> Record | None:
-        """Days are fitted in their order, so none is run or resumed once a later one has begun."""
-        other_days = (
-            record
-            for record in records_in(self.path)
-            if id_key(record.participant) == id_key(participant) and record.day != day
-        )
-        latest = max(other_days, key=lambda record: record.day, default=None)
-        if latest and latest.day > day:
-            raise InputError(
-                f"Participant {latest.participant} has already begun day {latest.day}, so day "
-                f"{day} cannot be run now. Check the ID and --day."
-            )
-        return latest
 
-    def _refuse_taken_slot(self, new: Record) -> None:
-        """IDs such as P01_s1 and P02_s1 would otherwise put a whole study in one condition."""
-        for other in records_in(self.path):
-            is_same_study = other.design_name == new.design_name
-            is_same_slot = other.assignment.slot == new.assignment.slot
-            if is_same_study and is_same_slot and bool(other.autopilot) == bool(new.autopilot):
-                raise InputError(
-                    f"The last number in {new.participant} gives slot {new.assignment.slot}, which "
-                    f"{other.participant} already has. Say which slot is meant, with --slot. "
-                    f"{day_in_id_warning(new.participant)}".strip()
-                )
+def _latest_other_day(records: Iterable[Record], participant: str, day: int) -> Record | None:
+    """Days are fitted in their order, so none is run or resumed once a later one has begun."""
+    own = (record for record in records if id_key(record.participant) == id_key(participant))
+    latest = max((it for it in own if it.day != day), key=lambda it: it.day, default=None)
+    if latest and latest.day > day:
+        raise InputError(
+            f"Participant {latest.participant} has already begun day {latest.day}, so day "
+            f"{day} cannot be run now. Check the ID and --day."
+        )
+    return latest
+
+
+def _refuse_taken_slot(records: Iterable[Record], new: Record) -> None:
+    """IDs such as P01_s1 and P02_s1 would otherwise put a whole study in one condition."""
+    for other in records:
+        is_same_study = other.design_name == new.design_name
+        is_same_slot = other.assignment.slot == new.assignment.slot
+        if is_same_study and is_same_slot and bool(other.autopilot) == bool(new.autopilot):
+            raise InputError(
+                f"The last number in {new.participant} gives slot {new.assignment.slot}, which "
+                f"{other.participant} already has. Say which slot is meant, with --slot. "
+                f"{day_in_id_warning(new.participant)}".strip()
+            )
 
 
 def cannot_use(folder: Path, error: OSError) -> InputError:
@@ -303,7 +302,7 @@ def mixture_warnings(
         yield f"Autopilot sessions are here too: {names}. Move them out before fitting."
 
 
-def check_day(design: Design, day: int) -> None:
+def _check_day(design: Design, day: int) -> None:
     if not 1 <= day <= MOST_DAYS:
         raise InputError(f"day counts visits, from 1 to {MOST_DAYS}, and cannot be {day}.")
     for spec in design.conditions.values():
@@ -317,8 +316,7 @@ def check_day(design: Design, day: int) -> None:
 def existing_session(folder: Path, participant: str, day: int = 1) -> Path | None:
     """Find the table that this ID has taken, under any spelling that could be confused with it."""
     wanted = id_key(table_name(participant, day).removesuffix(".csv"))
-    folders = folder, folder / PRACTICE_FOLDER, folder / PULSES_FOLDER
-    for file in (file for each in folders for file in sorted(each.glob("*"))):
+    for file in (file for name in SESSION_FOLDERS for file in sorted((folder / name).glob("*"))):
         if file.suffix.lower() in (".csv", ".json") and id_key(file.stem) == wanted:
             return file.with_suffix(".csv")
     return None
@@ -346,14 +344,15 @@ def _continued_assignment(design: Design, earlier: Record) -> RecordedAssignment
     now = assign(design, had.slot, had.condition or None)
     questions = design.conditions[now.condition].questions
     shared = [name for name in had.option_order if name in questions]
-    is_alike = (now.condition, set(now.features), set(now.features.values())) == (
-        had.condition,
-        set(had.features),
-        set(had.features.values()),
-    ) and all(
-        set(had.option_order[name]) == set(questions[name].options)
-        and list(had.keys.get(name, {}).values()) == list(now.keys.get(name, {}).values())
-        for name in shared
+    is_alike = (
+        now.condition == had.condition
+        and set(now.features) == set(had.features)
+        and set(now.features.values()) == set(had.features.values())
+        and all(
+            set(had.option_order[name]) == set(questions[name].options)
+            and list(had.keys.get(name, {}).values()) == list(now.keys.get(name, {}).values())
+            for name in shared
+        )
     )
     if not is_alike:
         raise InputError(
@@ -413,18 +412,12 @@ def write_participants(folder: Path) -> Path:
     """A file that is not as this function left it is kept, and the next name is used."""
     with FileLock(folder / ".participants+table.lock", timeout=_SECONDS_TO_WAIT):
         content, list_path = csv_bytes(participants_table(records_in(folder))), folder / _WRITTEN
-        written = when_free(list_path.read_bytes).split() if list_path.exists() else []
-        ours = dict.fromkeys([*written, _hash(content)])
-        names = itertools.chain(["participants"], (f"participants-{n}" for n in itertools.count(2)))
-        path = next(
-            path
-            for path in (folder / f"{name}.csv" for name in names)
-            if not path.exists() or (path.is_file() and _hash(when_free(path.read_bytes)) in ours)
-        )
-        replace_durably(list_path, b"\n".join(ours), private=True)
+        written = when_free(list_path.read_bytes) if list_path.exists() else b""
+        ours = dict.fromkeys([*written.decode(errors="replace").split(), sha256(content)])
+        for number in itertools.count(1):
+            path = folder / ("participants.csv" if number == 1 else f"participants-{number}.csv")
+            if not path.exists() or (path.is_file() and sha256(when_free(path.read_bytes)) in ours):
+                break
+        replace_durably(list_path, "\n".join(ours).encode(), private=True)
         replace_durably(path, content, private=True)
     return path
-
-
-def _hash(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest().encode()

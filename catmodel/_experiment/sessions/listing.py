@@ -3,14 +3,13 @@
 import json
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from scipy.stats import binom
 
@@ -188,7 +187,7 @@ def _session(path: Path, known: dict[Path, ListedSession]) -> ListedSession | No
 def _presence(session: ListedSession, attendance: Attendance | None) -> dict[str, Any]:
     """Give the cells of an unfinished online session that depend on the server and the clock."""
     record = session.record
-    if attendance is None or record.ending or not _is_online(record):
+    if attendance is None or record.ending or not record.is_online:
         return {}
     seen = max(session.row["last_seen"], attendance.last_seen.get(record.participant, 0))
     is_silent = time.time() - seen > attendance.abandoned_after_seconds
@@ -200,13 +199,9 @@ def _presence(session: ListedSession, attendance: Attendance | None) -> dict[str
     }
 
 
-def _is_online(record: Record) -> bool:
-    return any(sitting.is_online for sitting in record.sittings[-1:])
-
-
 def _last_seen(record: Record, trial_times: Iterable[str] = ()) -> float | None:
     """The files' own dates would not do, since copying changes them."""
-    if not _is_online(record):
+    if not record.is_online:
         return None
     sitting = record.sittings[-1]
     stamps = [sitting.started, sitting.ended, *trial_times]
@@ -258,9 +253,6 @@ def _row(path: Path, record: Record) -> dict[str, Any]:
         "status": STATUS[record.ending],
         "trials": 0,
         "missed": 0,
-        "accuracy": np.nan,
-        "median_rt": np.nan,
-        "flags": "",
         "simulated": record.simulated,
         "design": record.design_name,
         "file": str(path),
@@ -295,11 +287,8 @@ def _row(path: Path, record: Record) -> dict[str, Any]:
         "very fast": (answered["rt"] < _VERY_FAST_SECONDS).mean() > _SHARE_VERY_FAST,
         "one key": keys.value_counts(normalize=True).max() >= _SHARE_ON_ONE_KEY,
     }
-    raised = [
-        name
-        for name, is_raised in flags.items()
-        if is_raised and len(answered) >= _FEWEST_RESPONSES_TO_FLAG
-    ]
+    can_tell = len(answered) >= _FEWEST_RESPONSES_TO_FLAG
+    raised = [name for name, is_raised in flags.items() if is_raised and can_tell]
     if len(answered) < _LEAST_ANSWERED * len(frame):
         raised.append("many missed")
     return row | {
@@ -318,7 +307,7 @@ def _failure_flags(frame: pd.DataFrame, record: Record) -> list[str]:
 
 def _is_just_beginning(path: Path, record: Record) -> bool:
     """A table is made a moment after its sidecar, and a running study may be caught in between."""
-    if path.exists() or record.ending or len(record.sittings) > 1 or not _is_online(record):
+    if path.exists() or record.ending or len(record.sittings) > 1 or not record.is_online:
         return False
     return time.time() - sidecar_path(path).stat().st_mtime < _SECONDS_TO_BEGIN
 
@@ -386,9 +375,7 @@ def _clashes(records: dict[Path, Record]) -> Iterator[str]:
 
 
 def _differing_designs(records: Iterable[Record]) -> Iterator[str]:
-    by_design = defaultdict(list)
-    for record in records:
-        by_design[record.design_sha256].append(record)
+    by_design = grouped(records, lambda record: record.design_sha256)
     usual, *others = sorted(by_design.values(), key=len, reverse=True)
     for group in others:
         names = sorted_names(record.participant for record in group)

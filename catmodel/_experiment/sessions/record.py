@@ -7,10 +7,11 @@ import hashlib
 import json
 import platform
 import re
+import time
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
@@ -179,6 +180,11 @@ class Record(_Part):
         """This names the model that answered, and is empty for a person."""
         return str(self.autopilot["model"]) if self.autopilot else ""
 
+    @property
+    def is_online(self) -> bool:
+        """The latest sitting decides."""
+        return bool(self.sittings) and self.sittings[-1].is_online
+
     def design_differences(self, other: "Record") -> list[str]:
         """Name the sections and files in which two designs differ, or else give WORDING."""
         if self.design_sha256 == other.design_sha256:
@@ -219,23 +225,21 @@ def design_entries(design: Design) -> dict[str, Any]:
     files: dict[str, Any] = {}
     for spec in design.conditions.values():
         files |= {table.file: table_rows(table) for table in spec.stimuli.values() if table.file}
-        files |= _hashes(spec, [*spec.image_files, *spec.sound_files])
+        for name in [*spec.image_files, *spec.sound_files]:
+            files[name] = sha256(read_bytes(spec.path_of(name)))
     content, files = json.loads(json.dumps([design.content, files], default=str))
+    # Order counts within a section: that of attributes and questions shapes the sequence.
+    sections = sorted((content | files).items())
     return {
         "design_name": design.path.stem,
-        "design_sha256": _hash({**content, **files}),
+        "design_sha256": sha256(json.dumps(sections).encode()),
         "design": content,
         "design_files": files,
     }
 
 
-def _hashes(spec: DesignSpec, names: Iterable[str]) -> dict[str, str]:
-    return {name: hashlib.sha256(read_bytes(spec.path_of(name))).hexdigest() for name in names}
-
-
-def _hash(sections: Mapping[str, Any]) -> str:
-    # Order counts within a section: that of attributes and questions shapes the sequence.
-    return hashlib.sha256(json.dumps(sorted(sections.items())).encode()).hexdigest()
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def software_versions(packages: Iterable[str]) -> dict[str, str]:
@@ -244,11 +248,9 @@ def software_versions(packages: Iterable[str]) -> dict[str, str]:
 
 
 def time_stamp(seconds_ago: float = 0) -> str:
-    return (
-        (datetime.now() - timedelta(seconds=seconds_ago))
-        .astimezone()
-        .isoformat(timespec="milliseconds")
-    )
+    # Counted in UTC, since the local clock may have been put forward or back meanwhile.
+    moment = datetime.fromtimestamp(time.time() - seconds_ago, UTC)
+    return moment.astimezone().isoformat(timespec="milliseconds")
 
 
 def first_columns(design: DesignSpec) -> list[str]:
@@ -271,9 +273,9 @@ def session_columns(design: DesignSpec, further: Sequence[str]) -> list[str]:
         raise InputError(
             f"The column name {taken[-1]!r} is taken: catmodel fills it in. Choose another."
         )
-    *usual, time = first_columns(design)
+    *usual, last = first_columns(design)
     likeliest = ["likeliest"] if design.has_probabilities else []
-    return [*usual, "day", "trial_kind", *likeliest, *told_columns(design), *further, time]
+    return [*usual, "day", "trial_kind", *likeliest, *told_columns(design), *further, last]
 
 
 def checked_own_columns(names: Sequence[str]) -> list[str]:

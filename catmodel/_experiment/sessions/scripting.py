@@ -6,22 +6,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from types import TracebackType
 from typing import Any, NoReturn, Self
 
 from catmodel._arguments import checked
 from catmodel._errors import InputError, unknown
 from catmodel._experiment.designs.assignment import keys_of
 from catmodel._experiment.designs.loading import load_design
-from catmodel._experiment.designs.presentation import Assignment
 from catmodel._experiment.designs.sequences import ScheduledTrial
 from catmodel._experiment.designs.spec import DesignSpec
 from catmodel._experiment.designs.steps import MISSED
 from catmodel._experiment.designs.stimuli import Stimulus
-from catmodel._experiment.sessions.folder import (
-    DataFolder,
-    SessionRequest,
-)
+from catmodel._experiment.sessions.folder import DataFolder, SessionRequest
 from catmodel._experiment.sessions.record import (
     Ending,
     checked_own_columns,
@@ -138,9 +133,8 @@ def note_logged(trial: SessionTrial) -> None:
     vars(trial)["columns"] = _fixed(trial.columns)
 
 
-def session_trial(
-    trial: ScheduledTrial, design: DesignSpec, assignment: Assignment
-) -> SessionTrial:
+def session_trial(store: SessionStore, trial: ScheduledTrial) -> SessionTrial:
+    design, assignment = store.design, store.assignment
     stimulus, in_phase = trial.stimulus, design.in_phase(trial.phase)
     options = {name: list(assignment.option_order[name]) for name in trial.questions}
     return SessionTrial(
@@ -223,23 +217,17 @@ class SessionLog:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._release:
             ending = _ENDINGS.get(kind, "error") if self._store.current else "complete"
             self._store.end(ending, detail=repr(error) if error else "")
 
     def __iter__(self) -> Iterator[SessionTrial]:
-        store = self._store
-        while scheduled := store.current:
-            self._trial = session_trial(scheduled, store.design, store.assignment)
+        while scheduled := self._store.current:
+            self._trial = session_trial(self._store, scheduled)
             self._time = time_stamp()
             yield self._trial
-            if store.current is scheduled:
+            if self._store.current is scheduled:
                 raise InputError("A trial was not logged. Call record once for each trial.")
 
     @checked

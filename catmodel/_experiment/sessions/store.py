@@ -56,6 +56,8 @@ _EVERY_ROW = ""
 # A folder of its own keeps practice out of every fit.
 PRACTICE_FOLDER = "practice"
 PULSES_FOLDER = "pulses"
+# Where in a data folder a session has files.
+SESSION_FOLDERS = ("", PRACTICE_FOLDER, PULSES_FOLDER)
 _log = logging.getLogger(__name__)
 
 
@@ -71,7 +73,7 @@ class TrialLog:
 
     def read(self) -> Iterator[tuple[Row, int]]:
         """Yield each whole row, with the size of the file up to its end."""
-        data = read_bytes(self.path) if self.path.exists() else b""
+        data = self._content()
         if self._header.startswith(data.rstrip(b"\0")):
             return
         if not data.startswith(self._header):
@@ -97,8 +99,13 @@ class TrialLog:
 
     def tail(self, size: int) -> str:
         """Return what lies past the first `size` bytes and the header."""
-        data = read_bytes(self.path) if self.path.exists() else b""
-        return data[max(size, len(self._header)) :].decode(errors="replace")
+        return self._content()[max(size, len(self._header)) :].decode(errors="replace")
+
+    def open_after_whole_rows(self) -> list[Row]:
+        """Keep every whole row that the file has by now, and return them."""
+        logged = list(self.read())
+        self.open_at(logged[-1][1] if logged else 0)
+        return [row for row, _ in logged]
 
     def open_at(self, size: int) -> None:
         """Keep `size` bytes. With 0, the file has only its header, and may be new."""
@@ -113,6 +120,9 @@ class TrialLog:
         """Unless it `waits` for the disk, the rows outlive a crash, but not yet a power cut."""
         data = b"".join(_line(row.get(name, "") for name in self._columns) for row in rows)
         when_free(lambda: self._write(data, waits=waits))
+
+    def _content(self) -> bytes:
+        return read_bytes(self.path) if self.path.exists() else b""
 
     def _write(self, data: bytes, *, waits: bool = True) -> None:
         # Opened for each trial: a file that was moved or deleted is then an error, not a silence.
@@ -136,15 +146,6 @@ def _line(cells: Iterable[object]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerow(escape(as_text(cell)) for cell in cells)
     return text.getvalue().encode()
-
-
-def open_pulse_log(table: Path) -> tuple[TrialLog, int]:
-    """Open the log of a session's scanner pulses, and give the number of its latest run."""
-    log = TrialLog(table.parent / PULSES_FOLDER / table.name, [SCANNER_RUN, "onset"], is_ascii=True)
-    logged = list(log.read())
-    log.path.parent.mkdir(exist_ok=True)
-    log.open_at(logged[-1][1] if logged else 0)
-    return log, int(logged[-1][0][SCANNER_RUN]) if logged else 0
 
 
 def button_name(choice: Choice, option: Option) -> str:
@@ -299,11 +300,8 @@ class SessionStore:
         constants = self._constants | {"sitting": len(self.record.sittings)}
         if trial.payoffs and trial.with_feedback:
             points = trial.points(responses)
-            totals = {
-                POINTS: in_figures(points),
-                TOTAL_POINTS: in_figures(trial.total_points + points),
-            }
-            cells.note(totals, trial.with_feedback[0])
+            earned, total = in_figures(points), in_figures(trial.total_points + points)
+            cells.note({POINTS: earned, TOTAL_POINTS: total}, trial.with_feedback[0])
         as_logged = replace(trial, telling=trial.telling.in_session(self.record.columns))
         untold = {name: "" for name in TOLD if name not in self._told}
         rows = [

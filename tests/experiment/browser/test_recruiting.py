@@ -134,6 +134,17 @@ def test_a_platforms_id_names_nobody_and_gives_no_second_session(serve):
     assert not list(Path().rglob("*5f3a*"))
 
 
+def test_platform_ids_that_are_edited_beside_a_running_server_are_not_cut(serve):
+    served, path = serve(), Path("data/online/platform-ids.csv")
+    for name in ("4711", "4712"):
+        Scripted(served.port, sona_id=name).work(1)
+    served.restart()
+    path.write_text(path.read_text().replace("4711,,", "4711,a study,"))
+    Scripted(served.port, sona_id="4713").work(1)
+    rows = logged("platform-ids", "data/online")
+    assert list(rows["platform_id"]) == ["4711", "4712", "4713"]
+
+
 def test_a_stored_session_that_is_named_by_a_prolific_id_goes_on(serve):
     served = serve(online=COMPLETION)
     sit("quick.toml", "p77x", n_trials=2)

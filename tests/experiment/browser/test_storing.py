@@ -113,7 +113,7 @@ def test_a_fault_at_any_write_leaves_a_session_that_can_be_finished(in_tmp, faul
                     return
                 report = someone.report(result_of(someone.tasks[0]))
                 report["results"] = list(report["results"])
-                someone.take(study.receive(Upload.model_validate(report), someone.token, ""))
+                someone.take(study.receive(Upload.model_validate(report), someone.token))
             except RefusedError as error:
                 assert error.content["refused"] in ("paused", "out_of_order")
                 if error.content["refused"] == "out_of_order":

@@ -136,6 +136,7 @@ def test_someone_rejected_is_out_of_the_data_and_is_replaced(page, serve):
     served = serve("[[phases]]", PRACTICE + "[[phases]]", text=WITH_CONSENT, cap=2)
     careless, worker = arrival(served, "careless", 99), arrival(served, "worker", 5)
     table = Path("data/web-0001.csv").read_bytes()
+    shutil.copytree("data/practice", "data/pulses")  # as after a visit to the scanner
     page.goto(served.url + served.secret)
     assert "no longer holds slot 1" in press(page, "Reject and replace: web-0001")
     press(page, "Reject and replace: web-0002")
@@ -150,6 +151,7 @@ def test_someone_rejected_is_out_of_the_data_and_is_replaced(page, serve):
     assert list(logged("participants")["participant"]) == ["web-0003"]
     assert Path("data/rejected/web-0001.csv").read_bytes() == table
     assert len(logged("web-0001", "data/rejected/practice")) == 2
+    assert Path("data/rejected/pulses/web-0001.csv").exists()
     printed = command_in_process("sessions").stdout
     assert "Not counted: 2 rejected participants." in printed and "had been rejected" in printed
     shutil.copytree("data/rejected", "data", dirs_exist_ok=True)

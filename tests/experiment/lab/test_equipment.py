@@ -232,3 +232,25 @@ def test_hooks_add_columns_and_lose_no_trial_whichever_raises(desk):
         assert cause in cell if cause else cell == ""
     assert [it["ending"] for it in record()["sittings"]] == ["error", "error", "complete"]
     assert "hook failed on 6 of 8 trials" in catmodel.list_sessions("data").table["flags"].item()
+
+
+NOTING_PLACES = """
+import catmodel
+
+class Places(catmodel.Hooks):
+    columns = ["left", "on_f"]
+
+    def after_trial(self, window, trial):
+        if trial.practice:
+            trial.columns.update(left=trial.options["a"][0], on_f=trial.keys["a"]["f"])
+"""
+
+
+def test_hooks_are_told_the_options_as_they_lie_on_this_trial(desk):
+    inferring = 'practice = true\nblocks = 2\nkind = "inference"\nattributes = "a"\n'
+    path = design("blocks = 2", f'{inferring}[[phases]]\nname = "test"\ntrials = 1')
+    hooks = write("places.py", NOTING_PLACES)
+    output_of(desk.run_forked(path, "--participant=1", "--autopilot=guess", "--hooks", hooks))
+    rows = logged("1", "data/practice").query("question == 'a'")
+    assert set(rows["left"]) == {"true", "false"} and list(rows["left"]) == list(rows["on_f"])
+    assert list(rows["response"] == rows["left"]) == list(rows["key"] == "f")

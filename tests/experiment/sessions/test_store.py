@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
 
 import catmodel
+from catmodel._experiment.sessions.record import time_stamp
 from tests.helpers import refusal
 from tests.lab_designs import PRACTICE, design, logged, record, sit
 
@@ -142,6 +145,18 @@ def test_an_edited_log_is_not_resumed_or_touched(edit):
     before = files()
     assert "was changed after it was written" in refusal(sit, design(), resume=True)
     assert files() == before
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="cannot change the time zone")
+def test_times_are_right_across_a_change_of_the_clocks():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        stamps = {ago: time_stamp(ago) for ago in range(0, 365 * 86_400, 30 * 86_400)}
+    time.tzset()
+    assert {stamp[-6:] for stamp in stamps.values()} == {"+01:00", "+02:00"}
+    for ago, stamp in stamps.items():
+        assert datetime.fromisoformat(stamp).timestamp() == pytest.approx(time.time() - ago, abs=60)
 
 
 def test_a_complete_session_is_not_resumed():

@@ -22,7 +22,7 @@ from catmodel._estimate.evolution import best_apart
 from catmodel._estimate.likelihood import Likelihood, Prior
 from catmodel._estimate.means import PublishedMeans, read_means
 from catmodel._estimate.problem import FAILURES, Problem
-from catmodel._estimate.search import alternatives_to_try, gauss_newton
+from catmodel._estimate.search import gauss_newton
 from catmodel._estimate.space import SearchSpace, value_names
 from catmodel._experiment.designs.loading import design_from, load_design
 from catmodel._experiment.designs.spec import Design
@@ -267,21 +267,20 @@ def showing_of(variant: Variant, phenomenon: Phenomenon, seed: int) -> Showing |
 
 def _showing(likelihood: Likelihood, phenomenon: Phenomenon, seed: int) -> Showing:
     space = likelihood.space
-    alternatives = alternatives_to_try(space)
-    choices = list(itertools.product(*alternatives.values()))
+    choices = space.alternatives()
     # Each choice among a model's alternatives, such as a rule's attribute, gets as many draws.
     n_each = math.ceil(N_DRAWS / len(choices))
     points = _from_prior(space, (len(choices), n_each), np.random.default_rng(seed))
     drawn = []
     for choice, its_points in zip(choices, points, strict=True):
-        space.choose(list(alternatives), choice)
+        space.choose(choice)
         drawn.append(_tested(likelihood, phenomenon, its_points))
     errors = np.array([each.rmsd for each in drawn])
     if np.isinf(errors).all():
         raise InputError("Its arithmetic breaks down at every draw from its prior.")
     share, fits = float(np.mean([each.shows for each in drawn])), []
     for at in np.argsort(errors.min(axis=1), kind="stable")[:N_STARTS]:
-        space.choose(list(alternatives), choices[at])
+        space.choose(choices[at])
         starts = points[at, best_apart(points[at], -errors[at], max(N_STARTS // len(choices), 1))]
         point = gauss_newton(likelihood, starts) if starts.size else starts[0]
         [shows], [rmsd], [means] = _tested(likelihood, phenomenon, point[None])

@@ -5,16 +5,7 @@ of times. The simulations give each point a band, and people who are well outsid
 """
 
 import itertools
-from collections.abc import (
-    Callable,
-    Collection,
-    Hashable,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-    Set,
-)
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,12 +34,12 @@ from catmodel._engine.race.runs import Layout, RacedRun
 from catmodel._engine.race.scoring import MISSED, TIMED
 from catmodel._engine.simulation import Stream, generator_for
 from catmodel._engine.variant import Variant
-from catmodel._estimate.problem import Done, Fit, Problem, effort
+from catmodel._estimate.problem import Done, Problem, by_model, effort
 from catmodel._estimate.space import pieces_of
 from catmodel._estimate.tables import run_predictions, spliced, successful
 from catmodel._jobs.workers import Workers
 from catmodel._statistics import ALPHA
-from catmodel._words import grouped, in_name_order
+from catmodel._words import in_name_order
 
 N_SIMULATIONS = 200
 CHECK = "check"
@@ -105,10 +96,6 @@ def _with_bands(label: str, points: pd.DataFrame, measures: Floats) -> pd.DataFr
     return table[human.notna()]
 
 
-def _by_model(done: Done) -> dict[str, list[tuple[Problem, Fit]]]:
-    return grouped(successful(done), lambda pair: pair[0].variant.label)
-
-
 def _fitted_runs(done: Done) -> Iterator[tuple[Run, Problem, Floats]]:
     """Yields each whole run, its own problem and values. By block, it comes once for each."""
     for problem, fit in done:
@@ -136,15 +123,15 @@ def predictive_checks(
     workers: Workers,
 ) -> pd.DataFrame:
     """Gives a row per model and point. `responsive` labels the models that learn from responses."""
-    by_model = _by_model(done)
+    by_label = by_model(successful(done))
     fitted = [
-        {run for problem, _ in fits for run in problem.whole_runs} for fits in by_model.values()
+        {run for problem, _ in fits for run in problem.whole_runs} for fits in by_label.values()
     ]
     if not fitted or not (compared := set.intersection(*fitted)):
         return pd.DataFrame()
     simulations = {
         label: _played(fits, seed, workers) if label in responsive else _drawn(fits, seed)
-        for label, fits in by_model.items()
+        for label, fits in by_label.items()
     }
     return checks_table(points_for(frozenset(compared)), compared, simulations)
 
@@ -325,7 +312,8 @@ def _options(rows: pd.DataFrame, runs: Collection[Run]) -> dict[tuple[str, ...],
 
 def time_checks(done: Done, seed: int, workers: Workers) -> pd.DataFrame:
     """Gives a row per race and point, over the runs that it could fit."""
-    tables = [_time_table(label, fits, seed, workers) for label, fits in _by_model(done).items()]
+    by_label = by_model(successful(done))
+    tables = [_time_table(label, fits, seed, workers) for label, fits in by_label.items()]
     return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
 
@@ -356,7 +344,7 @@ def _time_table(label: str, done: Done, seed: int, workers: Workers) -> pd.DataF
     return _with_bands(label, pd.concat(points, ignore_index=True), np.vstack(measures))
 
 
-def _bins(runs: pd.DataFrame) -> dict[Hashable, Integers]:
+def _bins(runs: pd.DataFrame) -> dict[object, Integers]:
     """Gives by condition and problem each bin's first and last trial."""
     rows = runs.loc[runs.index.repeat(runs["n_trials"])].reset_index(names="participant")
     rows["position"] = rows.groupby("participant").cumcount() + 1

@@ -9,7 +9,6 @@ way, as common as they are among the others.
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ from catmodel._estimate.population import (
     population_of,
     samples_of,
 )
-from catmodel._estimate.problem import Done, Problem, effort
+from catmodel._estimate.problem import Done, Problem, by_model, effort, is_pooled
 from catmodel._estimate.sampling import (
     Accuracy,
     Weighed,
@@ -39,7 +38,7 @@ from catmodel._estimate.sampling import (
 )
 from catmodel._estimate.selection import is_in_doubt
 from catmodel._estimate.sharing import Sharing
-from catmodel._estimate.tables import guessing
+from catmodel._estimate.tables import guessing, whose
 from catmodel._jobs.workers import Workers
 from catmodel._words import grouped, settings_text
 
@@ -95,13 +94,13 @@ class _Scored(NamedTuple):
     integrals: Sequence[tuple[_Integral, float]] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class PredictiveEvidence:
-    table: pd.DataFrame
-    forms: pd.DataFrame
-    # These two go by label. Not every model has a population.
-    forecasts: dict[str, Forecasts]
-    populations: dict[str, Population]
+class ModelEvidence(NamedTuple):
+    # It has a row for each run of each fit, in the order of the fits.
+    rows: list[list[dict[str, Any]]]
+    forecasts: Forecasts
+    forms: list[dict[str, Any]]
+    # That of the form that the data favour, unless there is none or each block has its own.
+    population: Population | None
 
 
 def predictive_evidence(
@@ -111,44 +110,20 @@ def predictive_evidence(
     workers: Workers,
     *,
     with_forecasts: bool = False,
-) -> PredictiveEvidence:
+) -> tuple[pd.DataFrame, dict[str, ModelEvidence]]:
     """Each model is scored on its own. All are drawn again if error could change the winner."""
-    by_label = grouped(done, lambda pair: pair[0].variant.label)
     for care in (1, 2):
         each = {
             label: evidence_of(
                 fits, sharings[label], seed, workers, with_forecasts=with_forecasts, care=care
             )
-            for label, fits in by_label.items()
+            for label, fits in by_model(done).items()
         }
         by_fit = zip(*(model.rows for model in each.values()), strict=True)
         table = pd.DataFrame([row for of_fit in by_fit for rows in of_fit for row in rows])
-        if not is_in_doubt(table, is_shared=_is_pooled(done)):
+        if not is_in_doubt(table, is_shared=is_pooled(done)):
             break
-    forms = [{"model": label, **row} for label, model in each.items() for row in model.forms]
-    return PredictiveEvidence(
-        table,
-        pd.DataFrame(forms),
-        {label: model.forecasts for label, model in each.items()},
-        {label: model.population for label, model in each.items() if model.population},
-    )
-
-
-def _is_pooled(done: Done) -> bool:
-    return any(
-        problem.runs[0].is_pooled or len({run.participant for run in problem.runs}) > 1
-        for problem, _ in done
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class ModelEvidence:
-    # It has a row for each run of each fit, in the order of the fits.
-    rows: list[list[dict[str, Any]]]
-    forecasts: Forecasts
-    forms: list[dict[str, Any]]
-    # That of the form that the data favour, unless there is none or each block has its own.
-    population: Population | None
+    return table, each
 
 
 def evidence_of(
@@ -172,7 +147,7 @@ def evidence_of(
         by_form, probabilities = cohort.by_form()
         totals, shares, populations = totals + by_form, shares + probabilities, cohort.populations
     forms = [
-        {"form": name, "share": share / shares.sum(), "log_evidence": total}
+        {"model": variant.label, "form": name, "share": share / shares.sum(), "log_evidence": total}
         for name, share, total in zip(names, shares, totals, strict=True)
         if len(names) > 1 and shares.any()
     ]
@@ -180,17 +155,13 @@ def evidence_of(
         (problem, scored.get(at, _Scored(np.nan, np.nan))) for at, (problem, _) in enumerate(done)
     ]
     rows, forecasts = _by_run(fits, workers, with_forecasts=with_forecasts)
-    return ModelEvidence(
-        rows,
-        forecasts,
-        forms,
-        populations[totals.argmax()] if len(cohorts) == 1 else None,
-    )
+    population = populations[totals.argmax()] if len(cohorts) == 1 else None
+    return ModelEvidence(rows, forecasts, forms, population)
 
 
 def _cohort_of(problem: Problem) -> tuple[int | None, int]:
     """Early and late blocks do not come from one population, nor do tasks of other alternatives."""
-    return problem.block if problem.part_of else None, len(problem.alternatives())
+    return problem.block if problem.part_of else None, len(problem.space.alternatives())
 
 
 class _Cohort:
@@ -200,10 +171,10 @@ class _Cohort:
         self, done: Done, sharing: Sharing | None, seed: int, care: int, workers: Workers
     ) -> None:
         self._done, self._seed, self._workers = done, seed, workers
-        first, is_pooled = done[0][0], _is_pooled(done)
-        people = ["" if is_pooled else problem.runs[0].participant for problem, _ in done]
+        first, is_shared = done[0][0], is_pooled(done)
+        people = ["" if is_shared else problem.runs[0].participant for problem, _ in done]
         self._person = pd.factorize(np.array(people, dtype=object))[0]
-        forms, alternatives = first.variant.forms, list(first.alternatives())
+        forms, alternatives = first.variant.forms, first.space.alternatives()
         size = len(first.predictive({}).space.bounds)
         error = _FINE_ERROR * (1 if size <= _FEW_VALUES else np.sqrt(len(done)))
         self._accuracy = FOR_EVIDENCE._replace(
@@ -230,7 +201,10 @@ class _Cohort:
         """The population is of the alternatives that the fits chose, and serves the others too."""
         done, workers, n_others = self._done, self._workers, int(self._person.max())
         problems = [problem.predictive(form).settled(fit) for problem, fit in done]
-        hierarchy = Hierarchy(problems, sharing, by_condition=False)
+        try:
+            hierarchy = Hierarchy(problems, sharing, by_condition=False)
+        except ValueError:  # those who were excluded may lack what a formula needs
+            hierarchy = Hierarchy(problems, None, by_condition=False)
         samples = samples_of(hierarchy.members, done, self._seed, workers)
         population, newcomers = None, dict[Member, Newcomer]()
         if n_others and samples and hierarchy.regressions:
@@ -270,7 +244,8 @@ class _Cohort:
                 self._errors[key] = np.hypot(each.error, integrals[key].of_others.error)
             shares, sizes = self._probabilities()[1], {}
             for key, each in weighed.items():
-                needed = Accuracy(0, accuracy.error / np.sqrt(shares[key] + 1e-9), accuracy[2])
+                error = accuracy.error / np.sqrt(shares[key] + 1e-9)
+                needed = Accuracy(0, error, accuracy.most_draws)
                 if n_draws := integrals[key].sample.draws_needed(each, needed):
                     sizes[key] = n_draws
             if not (stale := list(sizes)):
@@ -352,8 +327,8 @@ def _by_run(
         each = zip(problem.runs, counts, evidences, np.sqrt(shares), chances, strict=True)
         rows.append(
             [
-                {"participant": run.participant, "problem": run.problem, "condition": run.condition}
-                | {"model": problem.variant.label, "n_responses": int(n), "log_evidence": evidence}
+                whose(run, problem.label)
+                | {"n_responses": int(n), "log_evidence": evidence}
                 | {"error": scored.error * part, "chance_log_likelihood": chance}
                 | ({"block": problem.block} if problem.part_of else {})
                 for run, n, evidence, part, chance in each

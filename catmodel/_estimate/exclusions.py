@@ -6,12 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from catmodel._data.columns import RUN, TRIAL
-from catmodel._data.rows import (
-    CLASSIFYING,
-    counts_of,
-    is_asked,
-    is_classification,
-)
+from catmodel._data.rows import CLASSIFYING, counts_of, is_asked, is_classification
 from catmodel._data.runs import Run, split_runs
 from catmodel._data.table import TrialTable, choice_rows
 from catmodel._errors import InputError, unknown

@@ -11,9 +11,7 @@ from catmodel._data.sources import Tables
 from catmodel._engine.definition import ModelName
 from catmodel._estimate.analysis import analyse
 from catmodel._estimate.covariates import Participants
-from catmodel._estimate.group_tables import (
-    unconverged_models,
-)
+from catmodel._estimate.group_tables import unconverged_models
 from catmodel._estimate.manifest import fit_manifest, needed_trials
 from catmodel._estimate.means import MeansSource, means_to_fit
 from catmodel._estimate.plan import make_plan, with_kinds, with_representations
@@ -145,19 +143,6 @@ def fit(
 
 def unconverged(results: Results) -> Iterator[str]:
     """Names each analysis that was asked for and gives no numbers, with what to do about it."""
-    yield from failed_groups(results)
-    yield from failed_posteriors(results)
-    if len(held_out := results.held_out):
-        failed = held_out[held_out["log_likelihood"].isna()].drop_duplicates([*RUN, "model"])
-        for model, rows in failed.groupby("model", sort=False):
-            yield (
-                f"{model} has no held-out score for {count(len(rows), 'run')}, since a fit to the "
-                "other responses failed or did not converge. Those runs are not in the held-out "
-                f"comparison. {_REMEDY}"
-            )
-
-
-def failed_groups(results: Results) -> Iterator[str]:
     plan, labels = results.manifest.plan, unconverged_models(results.group_parameters)
     if labels and not (plan.posterior and plan.hierarchical):  # that has checks of its own
         what = "hierarchical fit" if plan.hierarchical else "estimate of the population"
@@ -167,6 +152,15 @@ def failed_groups(results: Results) -> Iterator[str]:
         )
         if plan.leave_out and plan.hierarchical:
             yield "Its predictions of those left out come from a pooled fit to the others instead."
+    yield from failed_posteriors(results)
+    if len(held_out := results.held_out):
+        failed = held_out[held_out["log_likelihood"].isna()].drop_duplicates([*RUN, "model"])
+        for model, rows in failed.groupby("model", sort=False):
+            yield (
+                f"{model} has no held-out score for {count(len(rows), 'run')}, since a fit to the "
+                "other responses failed or did not converge. Those runs are not in the held-out "
+                f"comparison. {_REMEDY}"
+            )
 
 
 def failed_posteriors(results: Results) -> Iterator[str]:

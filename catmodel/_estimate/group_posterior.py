@@ -33,6 +33,7 @@ from catmodel._estimate.likelihood import Likelihood
 from catmodel._estimate.population import Population
 from catmodel._estimate.posterior import N_CHAINS, Chains, FitDraws, Sampling, run_chains, sample
 from catmodel._estimate.problem import Problem, effort, warm_up
+from catmodel._estimate.sampling import Peak
 from catmodel._estimate.space import unjoined, value_names
 from catmodel._jobs.watching import count_tried
 from catmodel._jobs.workers import Workers
@@ -90,8 +91,7 @@ class Approximation(NamedTuple):
     members: list[Member]
     vector: Floats
     root: Floats  # of the vector's covariance
-    curvatures: list[Floats]
-    shifts: list[Floats]
+    peaks: list[Peak]
 
     @property
     def ends(self) -> Integers:
@@ -100,15 +100,9 @@ class Approximation(NamedTuple):
 
 
 def approximation_of(population: Population) -> Approximation:
-    peaks = [sample.peak for sample in population.samples.values()]
-    return Approximation(
-        population.hierarchy,
-        list(population.samples),
-        population.vector,
-        np.linalg.cholesky(population.covariance).astype(float),
-        [peak.curvature for peak in peaks],
-        [peak.shift for peak in peaks],
-    )
+    members, peaks = list(population.samples), [each.peak for each in population.samples.values()]
+    root = np.linalg.cholesky(population.covariance).astype(float)
+    return Approximation(population.hierarchy, members, population.vector, root, peaks)
 
 
 def run_chain(guess: Approximation, sampling: Sampling, seed: int) -> Chains:
@@ -136,8 +130,8 @@ class GroupDensity:
             rows[:, member.means] = member.design
         batch = _Batch(
             design=design,
-            curvatures=np.array([guess.curvatures[at] for at in numbers]),
-            shifts=np.array([guess.shifts[at] for at in numbers]),
+            curvatures=np.array([guess.peaks[at].curvature for at in numbers]),
+            shifts=np.array([guess.peaks[at].shift for at in numbers]),
             at=guess.ends[numbers, None] + np.arange(size),
             spreads=first.spreads,
             patterns=first.patterns,

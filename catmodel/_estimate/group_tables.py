@@ -4,7 +4,7 @@ They are made alike from approximate draws of the population's vector and from i
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from catmodel._engine.parameters import Parameter, Shares
 from catmodel._estimate.formulas import DesignMatrix
 from catmodel._estimate.hierarchy import SlotRegression, basis_of
 from catmodel._estimate.intervals import REACHES_A_BOUND
-from catmodel._estimate.population import LIMITS, Population, Summary
-from catmodel._estimate.problem import NOT_CONVERGED, NOT_IDENTIFIED, WHICH, Problem, which_values
+from catmodel._estimate.population import LIMITS, Population
+from catmodel._estimate.problem import NOT_CONVERGED, NOT_IDENTIFIED, WHICH, which_values
 from catmodel._estimate.space import value_names
 from catmodel._words import sorted_names
 
@@ -60,23 +60,6 @@ def usable_numbers(tables: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
         "condition_differences": differences,
         "shrunken_parameters": shrunken,
     }
-
-
-def with_summaries(
-    parameters: pd.DataFrame, problems: Sequence[Problem], summaries: Sequence[Summary]
-) -> pd.DataFrame:
-    """Gives the free values among these fits' rows, with other estimates."""
-    estimates, lows, highs, are_poor = zip(*summaries, strict=True)
-    has_failed = [np.isnan(estimate).all() for estimate in estimates]
-    notes = np.select([has_failed, are_poor], [NOT_CONVERGED, POORLY_SAMPLED], "")
-    rows = parameters.assign(
-        estimate=np.concatenate(estimates),
-        low=np.concatenate(lows),
-        high=np.concatenate(highs),
-        note=np.repeat(notes, list(map(len, estimates))),
-    )
-    is_free = np.concatenate([problem.space.is_free for problem in problems])
-    return rows.iloc[np.flatnonzero(is_free)]
 
 
 def group_tables(

@@ -87,7 +87,7 @@ def cross_validated(
     calls = [(problem, only_forward, seed) for problem in distinct.values()]
     results = workers.map(_cross_validate, calls, effort=N_FOLDS * effort(distinct.values()))
     by_key = {
-        key: [HeldOut(problem.runs[at], problem.variant.label, *rest) for at, *rest in result]
+        key: [HeldOut(problem.runs[at], problem.label, *rest) for at, *rest in result]
         for (key, problem), result in zip(distinct.items(), results, strict=True)
     }
     return [[row for problem in each for row in by_key[problem.key]] for each in problem_lists]

@@ -296,7 +296,7 @@ def hierarchies_of(
     usable = (problem for problem in problems if problem.n_responses and problem.space.bounds)
     return {
         label: Hierarchy(members, sharings[label])
-        for label, members in grouped(usable, lambda problem: problem.variant.label).items()
+        for label, members in grouped(usable, lambda problem: problem.label).items()
     }
 
 

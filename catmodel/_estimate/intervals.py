@@ -42,10 +42,6 @@ _IMPOSSIBLE = 1e9
 _PROFILE_EFFORT = 20
 
 
-def is_bootstrapped(problem: Problem) -> bool:
-    return problem.variant.is_stepped
-
-
 def with_intervals(
     parameters: pd.DataFrame, done: Done, n_bootstraps: int, seed: int, workers: Workers
 ) -> pd.DataFrame:
@@ -54,7 +50,7 @@ def with_intervals(
     if not fitted:
         return parameters
     stepped = [
-        (problem, fit) for problem, fit in fitted if is_bootstrapped(problem) and len(fit.point)
+        (problem, fit) for problem, fit in fitted if problem.variant.is_stepped and len(fit.point)
     ]
     calls = [(problem, fit.point, seed, n) for problem, fit in stepped for n in range(n_bootstraps)]
     work = n_bootstraps * effort(problem for problem, _ in stepped)

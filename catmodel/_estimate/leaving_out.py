@@ -22,7 +22,16 @@ from catmodel._engine.variant import Slot, Variant
 from catmodel._estimate.group_tables import DIFFERENCE, ODDS_RATIO, RATIO
 from catmodel._estimate.held_out import LEAVING_OUT, NEW_PARTICIPANTS, HeldOut
 from catmodel._estimate.population import FEWEST_PARTICIPANTS, Population, population_without
-from catmodel._estimate.problem import FAILURES, OK, Done, Problem, chosen, effort, summed_logs
+from catmodel._estimate.problem import (
+    FAILURES,
+    OK,
+    Done,
+    Problem,
+    chosen,
+    effort,
+    is_pooled,
+    summed_logs,
+)
 from catmodel._estimate.sharing import Sharing
 from catmodel._estimate.space import Level, level_name, value_names
 from catmodel._jobs.workers import Workers
@@ -176,8 +185,8 @@ def level_differences(done: Done, sharing: Sharing, workers: Workers) -> pd.Data
 
 def _differences(done: Done, compared: Set[str], workers: Workers) -> Iterator[tuple[Any, ...]]:
     people = list(dict.fromkeys(run.participant for problem, _ in done for run in problem.runs))
-    is_pooled = any(len({run.participant for run in problem.runs}) > 1 for problem, _ in done)
-    n_groups = min(len(people), _MOST_REFITS) if is_pooled else len(people)
+    is_shared = is_pooled(done)
+    n_groups = min(len(people), _MOST_REFITS) if is_shared else len(people)
     group_of = {name: at % n_groups for at, name in enumerate(people)}
     # By value, level and fit.
     estimates: dict[tuple[Slot, int], dict[Level, dict[int, _Jackknifed]]] = {}
@@ -210,7 +219,7 @@ def _differences(done: Done, compared: Set[str], workers: Workers) -> Iterator[t
                 continue
             pairs = [(by_level[level][fit], by_level[other][fit]) for fit in fits]
             medians = np.median([[first.estimate, second.estimate] for first, second in pairs], 0)
-            n_people = len(who[slot, level] | who[slot, other]) if is_pooled else len(fits)
+            n_people = len(who[slot, level] | who[slot, other]) if is_shared else len(fits)
             n_least = min(len(who[slot, level]), len(who[slot, other]), n_people)
             which = names[slot][at], level_name(level), level_name(other)
             *difference, p = _jackknife(slot, pairs, n_least)

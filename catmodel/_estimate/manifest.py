@@ -65,7 +65,7 @@ def fit_manifest(work: Preparation, responsive: list[str]) -> FitManifest:
 
 def describe_methods(problems: Sequence[Problem], plan: Plan) -> dict[str, Any]:
     """Gives a manifest's entries on the models of these problems, and on how they are searched."""
-    by_label = grouped(problems, lambda problem: problem.variant.label)
+    by_label = grouped(problems, lambda problem: problem.label)
     models = {label: _model_record(each, plan) for label, each in by_label.items()}
     methods = {label: model["search"] for label, model in models.items()}
     return {
@@ -89,9 +89,7 @@ def _model_record(problems: Sequence[Problem], plan: Plan) -> dict[str, Any]:
     free = {name: value for name, value in parameters.items() if name in variant.free}
     priors = {name: describe_prior(parameter) for name, parameter in free.items()}
     climbs = sorted({problem.local_search for problem in problems}, reverse=True)
-    is_wide = declared.many_peaks
-    if plan.is_of_means:
-        climbs, is_wide = [f"Gauss-Newton steps, followed by {climb}" for climb in climbs], False
+    is_wide = declared.many_peaks and not plan.is_of_means
     record = {
         "description": variant.model.description,
         "bounds": {name: _describe_bounds(parameter) for name, parameter in free.items()},

@@ -93,7 +93,7 @@ class PublishedMeans:
             (run, label): kept.probabilities[:, 0] for run, label, kept in run_predictions(done)
         }
         tables = []
-        for label in dict.fromkeys(problem.variant.label for problem, _ in done):
+        for label in dict.fromkeys(problem.label for problem, _ in done):
             by_run = [fitted.get((run, label), np.nan * run.observed) for run in self.runs]
             tables.append(self.table.assign(predicted=np.concatenate(by_run)))
             tables[-1].insert(0, "model", label)

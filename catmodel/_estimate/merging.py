@@ -11,10 +11,11 @@ import pandas as pd
 from catmodel._arguments import checked
 from catmodel._arrays import Integers
 from catmodel._data.columns import RUN, SINCE_VERSION, is_standard
-from catmodel._data.rows import DEADLINE, DEADLINES
+from catmodel._data.rows import DEADLINE
 from catmodel._data.runs import Run
 from catmodel._data.table import TrialTable, standard_rows
 from catmodel._engine.prepared import probabilities_by_row
+from catmodel._engine.variant import Variant, columns_read_by
 from catmodel._errors import InputError
 from catmodel._estimate import search
 from catmodel._estimate.checks import (
@@ -336,21 +337,18 @@ def _fitted_runs(results: Results) -> dict[str, set[_Name]]:
 
 
 def _made_again(results: Results, labels: Sequence[str], compared: set[_Name]) -> pd.DataFrame:
-    plan, table = results.manifest.plan, results.trials
-    columns = [DEADLINES] if results.manifest.has_races else []
-    kept = fitted_runs(results, columns)
+    plan = results.manifest.plan
+    responsive = [label for label in labels if label in results.manifest.learn_from_responses]
+    variants = fitted_variants(results, responsive, may_be_split=True)[1] if responsive else []
+    kept = fitted_runs(results, columns_read_by(variants))
     if plan.by == LAST_BLOCK:
         kept = [scored_in(run, *fitted_blocks(run, plan.by)) for run in kept]
     named: dict[_Name, Run] = {(run.participant, run.problem): run for run in kept}
     runs = frozenset(run for name, run in named.items() if name in compared)
-    responsive = results.manifest.learn_from_responses
-    simulations = {
-        label: joined_blocks(_played(results, label, named, compared))
-        if label in responsive
-        else _drawn(results, label, named, plan.seed)
-        for label in labels
-    }
-    return checks_table(points_of(table, runs), runs, simulations)
+    simulations = {label: _drawn(results, label, named, plan.seed) for label in labels}
+    for variant in variants:
+        simulations[variant.label] = joined_blocks(_played(results, variant, named, compared))
+    return checks_table(points_of(results.trials, runs), runs, simulations)
 
 
 def _drawn(results: Results, label: str, runs: Mapping[_Name, Run], seed: int) -> Simulations:
@@ -362,9 +360,9 @@ def _drawn(results: Results, label: str, runs: Mapping[_Name, Run], seed: int) -
 
 
 def _played(
-    results: Results, label: str, runs: Mapping[_Name, Run], compared: set[_Name]
+    results: Results, variant: Variant, runs: Mapping[_Name, Run], compared: set[_Name]
 ) -> Simulations:
-    plan, [variant] = fitted_variants(results, [label], may_be_split=True)
+    plan = results.manifest.plan
     for problem, estimates in fitted_problems(results, plan, variant, list(runs.values())):
         if estimates is None:
             continue

@@ -15,7 +15,7 @@ import scipy  # which loads its optimisers only if they are used
 
 from catmodel._arrays import Floats, Integers, stacked
 from catmodel._estimate.hierarchy import Gaussian, Hierarchy, Member, Placement, times
-from catmodel._estimate.problem import Done
+from catmodel._estimate.problem import Done, Problem
 from catmodel._estimate.sampling import (
     Accuracy,
     Peak,
@@ -34,11 +34,8 @@ FEWEST_PARTICIPANTS = 5
 USUAL_ROUNDS, _MOST_ROUNDS, _MOST_CONVERGED_STEPS = 4, 30, 3
 LIMITS = [0.025, 0.975]
 # Where the population is what the user asks about, where it is not, and while it is on its way.
-FOR_INFERENCE, FOR_EVIDENCE, _ON_THE_WAY = (
-    Accuracy(300),
-    Accuracy(100),
-    Accuracy(40, most_draws=512),
-)
+FOR_INFERENCE, FOR_EVIDENCE = Accuracy(300), Accuracy(100)
+_ON_THE_WAY = Accuracy(40, most_draws=512)
 _MOST_CONDITIONS = 24
 # In independent draws, what is too little to trust.
 _SMALLEST_SIZE = 50
@@ -59,6 +56,7 @@ _VECTORS_DRAWN, _DRAWS_PER_PERSON = 4000, 400
 class Summary(NamedTuple):
     """One fit's values, in natural units. They are NaN if its sampler failed."""
 
+    problem: Problem
     estimate: Floats
     low: Floats
     high: Floats
@@ -279,7 +277,7 @@ class Population:
             low, high = np.quantile(picked, LIMITS, axis=0)
             estimate = space.values(weighed.weights @ points)
             is_poor = weighed.effective_size < _SMALLEST_SIZE
-            summaries.append(Summary(estimate, low, high, is_poor))
+            summaries.append(Summary(member.problem, estimate, low, high, is_poor))
         return summaries
 
 

@@ -218,7 +218,7 @@ class FitDraws(NamedTuple):
         """Gives the median and the central 95%, or nothing from chains that failed."""
         quantiles = np.quantile(self.values(), [0.5, *LIMITS], axis=(0, 1))
         estimate, low, high = quantiles if self.diagnosis.passed else quantiles * np.nan
-        return Summary(estimate, low, high)
+        return Summary(self.problem, estimate, low, high)
 
 
 def sample_fits(done: Done, n_draws: int, seed: int, workers: Workers) -> list[FitDraws]:

@@ -213,7 +213,7 @@ def feasible(plan: Plan, problems: Sequence[Problem]) -> tuple[Plan, list[str]]:
     # Runs of the same questions have the same values, unless a parameter is split.
     kinds = {
         (
-            problem.variant.label,
+            problem.label,
             *{run.questions for run in problem.runs},
             bool(problem.parts) and at,
         ): problem
@@ -222,7 +222,7 @@ def feasible(plan: Plan, problems: Sequence[Problem]) -> tuple[Plan, list[str]]:
     for problem in kinds.values():
         if (size := len(problem.predictive({}).space.bounds)) > MOST_VALUES:
             reason = (
-                f"One fit of {problem.variant.label} has {size:,} free values, and predictive "
+                f"One fit of {problem.label} has {size:,} free values, and predictive "
                 f"evidence can be computed for up to {MOST_VALUES}. So the models are compared by "
                 "BIC. Fix some values with --set, or split fewer with --per."
             )

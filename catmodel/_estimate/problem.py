@@ -14,7 +14,7 @@ import numpy as np
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import Run
 from catmodel._engine.means import Means
-from catmodel._engine.parameters import OneOf, Settings, Shares, alternatives_of
+from catmodel._engine.parameters import OneOf, Settings, Shares
 from catmodel._engine.prepared import KeptPrediction, PreparedRun
 from catmodel._engine.variant import LEAST_CHANCE, Variant
 from catmodel._errors import InputError
@@ -22,6 +22,7 @@ from catmodel._estimate.likelihood import Likelihood, Prior
 from catmodel._estimate.search import climb, has_effect, maximise
 from catmodel._estimate.space import WHOLE_RUN, Level, Part, SearchSpace, SplitRun, pieces_of
 from catmodel._jobs.workers import Workers
+from catmodel._words import grouped
 
 # The statuses of a fit, and the notes on an estimate.
 OK, NOT_CONVERGED, FAILED = "ok", "not converged", "failed"
@@ -36,6 +37,7 @@ _IMPOSSIBLE = (
     "a response has probability 0, or none, at every value tried, as when an option is chosen "
     "before any example of it was seen and background and lapse are 0"
 )
+_BY_DIFFERENCES = "BFGS with finite-difference gradients and then, on a kink, an evolution strategy"
 _TRIALS_TO_WARM_UP = 10
 # What a fit takes for most models, and on the GCM's tuned kernels.
 _SECONDS_PER_ROW, _WITH_FITTED_WEIGHTS, _WITH_LEARNED_WEIGHTS = 1e-3, 2e-4, 2e-5
@@ -91,6 +93,10 @@ class Problem:
     part_of: Run | None = None
 
     @property
+    def label(self) -> str:
+        return self.variant.label
+
+    @property
     def whole_runs(self) -> tuple[Run, ...]:
         """These are the runs as the results score and predict them."""
         return (self.part_of,) if self.part_of else self.runs
@@ -98,7 +104,7 @@ class Problem:
     @property
     def key(self) -> tuple[object, ...]:
         """It is equal for problems on one table that would give the same fit."""
-        return self.variant.label, *((run.table_row[0], run.scored.tobytes()) for run in self.runs)
+        return self.label, *((run.table_row[0], run.scored.tobytes()) for run in self.runs)
 
     @property
     def n_responses(self) -> int:
@@ -107,18 +113,17 @@ class Problem:
     @property
     def local_search(self) -> str:
         """Words how a peak is climbed. Only the GCM's kernels give gradients, and need labels."""
-        variant = self.variant
-        if variant.is_stepped:
-            return "the Nelder-Mead simplex with restarts"
+        variant, is_of_means = self.variant, isinstance(self.variant.observation, Means)
         are_plain = all(run.open_verdicts is None and run.counts is None for run in self.runs)
-        are_plain &= not any(run.is_judgement.any() for run in self.runs)
-        are_plain &= not isinstance(variant.observation, Means)
-        if not (variant.accelerator and are_plain):
-            return (
-                "BFGS with finite-difference gradients and then, on a kink, an evolution strategy"
-            )
-        gradients = "exact" if variant.observation.has_tuned_kernels else "partly finite-difference"
-        return f"a bounded quasi-Newton method (BFGS) with {gradients} gradients"
+        are_plain &= not is_of_means and not any(run.is_judgement.any() for run in self.runs)
+        if variant.is_stepped:
+            last = "the Nelder-Mead simplex with restarts"
+        elif variant.accelerator and are_plain:
+            kind = "exact" if variant.observation.has_tuned_kernels else "partly finite-difference"
+            last = f"a bounded quasi-Newton method (BFGS) with {kind} gradients"
+        else:
+            last = _BY_DIFFERENCES
+        return f"Gauss-Newton steps, followed by {last}" if is_of_means else last
 
     @cached_property
     def space(self) -> SearchSpace:
@@ -164,17 +169,6 @@ class Problem:
         if not values:
             return self
         return replace(self, variant=replace(self.variant, fixed={**self.variant.fixed, **values}))
-
-    def alternatives(self) -> list[dict[str, float]]:
-        """Gives each combination of those of the free `OneOf` parameters."""
-        n_attributes = len(self.variant.attributes(self.runs[0]))
-        ranges = {
-            slot.name: alternatives_of(slot.parameter, n_attributes, slot.n_options)
-            for slot in self.variant.slots(self.runs[0])
-            if isinstance(slot.parameter, OneOf) and slot.name in self.variant.free
-        }
-        combinations = itertools.product(*ranges.values())
-        return [dict(zip(ranges, numbers, strict=True)) for numbers in combinations] or [{}]
 
     def predictive(self, form: Settings) -> Self:
         """Gives the problem whose evidence is taken, in one of the variant's forms."""
@@ -304,6 +298,18 @@ class Problem:
 Done = Sequence[tuple[Problem, Fit]]
 
 
+def by_model(done: Done) -> Mapping[str, Done]:
+    return grouped(done, lambda pair: pair[0].label)
+
+
+def is_pooled(done: Done) -> bool:
+    """Says whether any fit is of several people's responses."""
+    return any(
+        problem.runs[0].is_pooled or len({run.participant for run in problem.runs}) > 1
+        for problem, _ in done
+    )
+
+
 def chosen(run: Run, probabilities: Floats) -> Floats:
     """Picks out the probability of each scored response. None is taken to be impossible."""
     least = LEAST_CHANCE / run.option_counts[run.question[run.scored]]
@@ -377,7 +383,7 @@ def effort(problems: Iterable[Problem]) -> float:
 
 def warm_up(problems: Sequence[Problem]) -> None:
     """Compiles each model, so that the workers find it cached."""
-    for problem in {problem.variant.label: problem for problem in reversed(problems)}.values():
+    for problem in {problem.label: problem for problem in reversed(problems)}.values():
         variant, run = problem.variant, problem.runs[0]
         if not variant.model.model_class.compiled:
             continue

@@ -12,8 +12,6 @@ import scipy  # which loads its optimisers only if they are used
 from catmodel._arrays import Floats
 from catmodel._engine.joining import members_of, of_member
 from catmodel._engine.means import AveragedRun, Means
-from catmodel._engine.parameters import OneOf, alternatives_of
-from catmodel._errors import InputError
 from catmodel._estimate import evolution, simplex
 from catmodel._estimate.bfgs import Tolerance, climb_together
 from catmodel._estimate.evolution import FLAT
@@ -88,32 +86,15 @@ def maximise(likelihood: Likelihood) -> Optimum:
     The log-likelihood is -inf where no point of the grid makes the responses possible.
     """
     space = likelihood.space
-    alternatives = alternatives_to_try(space)
-    optima = {}
-    for numbers in itertools.product(*alternatives.values()):
-        space.choose(list(alternatives), numbers)
-        optima[numbers] = _search(likelihood)
+    alternatives, optima = space.alternatives(), []
+    for alternative in alternatives:
+        space.choose(alternative)
+        optima.append(_search(likelihood))
     # Of those that are tied, the first is taken.
-    enough = max(optimum.log_likelihood for optimum in optima.values()) - _NEGLIGIBLE
-    best = next(key for key, optimum in optima.items() if not optimum.log_likelihood < enough)
-    space.choose(list(alternatives), best)
+    enough = _highest(optima).log_likelihood - _NEGLIGIBLE
+    best = next(at for at, optimum in enumerate(optima) if not optimum.log_likelihood < enough)
+    space.choose(alternatives[best])
     return optima[best]
-
-
-def alternatives_to_try(space: SearchSpace) -> dict[int, range]:
-    """Gives those to try, by index among the values."""
-    variant, by_index, names = space.variant, {}, set()
-    for block in space.blocks:
-        name, parameter = block.slot.name, block.slot.parameter
-        if isinstance(parameter, OneOf) and name in variant.free and name not in variant.fixed:
-            if name in names:
-                raise InputError(f"{name} is chosen once for a whole fit. Use a narrower --by")
-            alternatives = alternatives_of(parameter, space.n_attributes, block.slot.n_options)
-            if not alternatives:
-                raise InputError(f"no alternative of {name} is within its bounds")
-            names.add(name)
-            by_index[block.values.start] = alternatives
-    return by_index
 
 
 def _search(likelihood: Likelihood) -> Optimum:

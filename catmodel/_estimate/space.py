@@ -5,6 +5,7 @@ changes within a run, the model lives through the whole run at each level's valu
 level's responses are scored.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -15,9 +16,18 @@ import numpy as np
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import Run
 from catmodel._engine.compiling.kernels import lean
-from catmodel._engine.parameters import TURN, Axis, Parameter, Shares, axis_of
+from catmodel._engine.parameters import (
+    TURN,
+    Axis,
+    OneOf,
+    Parameter,
+    Shares,
+    alternatives_of,
+    axis_of,
+)
 from catmodel._engine.prepared import Prediction, PreparedRun
 from catmodel._engine.variant import Slot, Variant
+from catmodel._errors import InputError
 
 # Pairs of a column and its value. A parameter that is not split has none.
 Level = tuple[tuple[str, str], ...]
@@ -301,10 +311,32 @@ class SearchSpace:
                     other[coordinates] = lead * (favoured[1:] - favoured[0])
                     yield other
 
-    def choose(self, indices: Sequence[int], alternatives: Sequence[int]) -> None:
-        """Sets the `OneOf` at each of these indices of the values."""
+    def _to_choose(self) -> Iterator[tuple[Block, range]]:
+        """Yields each free `OneOf` that is not yet settled, with its alternatives."""
+        names = self.variant.free - self.variant.fixed.keys()
+        for block in self.blocks:
+            if isinstance(parameter := block.slot.parameter, OneOf) and block.slot.name in names:
+                yield block, alternatives_of(parameter, self.n_attributes, block.slot.n_options)
+
+    def alternatives(self) -> list[dict[str, float]]:
+        """Gives each combination of theirs, by name."""
+        ranges: dict[str, range] = {}
+        for block, numbers in self._to_choose():
+            ranges.setdefault(block.slot.name, numbers)
+        combinations = itertools.product(*ranges.values())
+        return [dict(zip(ranges, numbers, strict=True)) for numbers in combinations] or [{}]
+
+    def choose(self, alternative: Mapping[str, float]) -> None:
+        """Sets the values to one of `alternatives`."""
+        indices = {}
+        for block, numbers in self._to_choose():
+            if (name := block.slot.name) in indices:
+                raise InputError(f"{name} is chosen once for a whole fit. Use a narrower --by")
+            if not numbers:
+                raise InputError(f"no alternative of {name} is within its bounds")
+            indices[name] = block.values.start
         self._given = self._given.copy()  # which copies of the space share
-        self._given[list(indices)] = alternatives
+        self._given[list(indices.values())] = [alternative[name] for name in indices]
 
     def steps_from(self, points: Floats, size: float) -> Floats:
         """Gives a step along each coordinate, which goes down where it would pass the bound."""

@@ -21,6 +21,11 @@ from catmodel._estimate.space import Level, level_name
 from catmodel._results.plan import BY_BLOCK, SHARED_BY
 
 
+def whose(run: Run, label: str) -> dict[str, Any]:
+    """Gives the first cells of a row about one model on one run."""
+    return {name: getattr(run, name) for name in [*RUN, "condition"]} | {"model": label}
+
+
 def _identity(problem: Problem, by: str) -> dict[str, str]:
     """What a fit pools over stays empty."""
     first, conditions = problem.runs[0], {run.condition for run in problem.runs}
@@ -28,7 +33,7 @@ def _identity(problem: Problem, by: str) -> dict[str, str]:
         "participant": first.participant if "participant" in SHARED_BY[by] else "",
         "problem": first.problem if "problem" in SHARED_BY[by] else "",
         "condition": first.condition if by != "all" and len(conditions) == 1 else "",
-        "model": problem.variant.label,
+        "model": problem.label,
     }
 
 
@@ -101,8 +106,8 @@ def fits_table(done: Done, by: str) -> pd.DataFrame:
 def parameters_table(done: Done, by: str) -> pd.DataFrame:
     rows = []
     for number, (problem, fit) in enumerate(done, start=1):
-        whose = number, *_identity(problem, by).values(), problem.block
-        rows += [(*whose, *estimate) for estimate in fit.estimates]
+        of_fit = number, *_identity(problem, by).values(), problem.block
+        rows += [(*of_fit, *estimate) for estimate in fit.estimates]
     columns = ["fit", "participant", "problem", "condition", "model", "block", *Estimate._fields]
     # The condition comes last, so that programs which count columns find the others in place.
     header = "fit participant problem model parameter question option attribute estimate low high "
@@ -119,14 +124,8 @@ def parameters_table(done: Done, by: str) -> pd.DataFrame:
 
 def successful(done: Done) -> Done:
     """Leaves out the failed fits, and those of the other blocks of their runs."""
-    failed = {
-        (problem.whole_runs, problem.variant.label) for problem, fit in done if not fit.predictions
-    }
-    return [
-        (problem, fit)
-        for problem, fit in done
-        if (problem.whole_runs, problem.variant.label) not in failed
-    ]
+    failed = {(problem.whole_runs, problem.label) for problem, fit in done if not fit.predictions}
+    return [(it, fit) for it, fit in done if (it.whole_runs, it.label) not in failed]
 
 
 def run_predictions(done: Done) -> list[tuple[Run, str, KeptPrediction]]:
@@ -134,7 +133,7 @@ def run_predictions(done: Done) -> list[tuple[Run, str, KeptPrediction]]:
     parts: dict[tuple[Run, str], list[KeptPrediction]] = {}
     for problem, fit in successful(done):
         for run, prediction in zip(problem.whole_runs, fit.predictions, strict=True):
-            parts.setdefault((run, problem.variant.label), []).append(prediction)
+            parts.setdefault((run, problem.label), []).append(prediction)
     return [(run, label, _joined(run, kept)) for (run, label), kept in parts.items()]
 
 
@@ -177,10 +176,7 @@ def run_scores(problem: Problem, fit: Fit) -> list[dict[str, Any]]:
     each = zip(problem.runs, log_likelihoods, *borne, _chance(problem, fit), strict=True)
     return [
         {
-            "participant": run.participant,
-            "problem": run.problem,
-            "condition": run.condition,
-            "model": problem.variant.label,
+            **whose(run, problem.label),
             "n_responses": int(run.n_responses.sum()),
             "n_parameters": n_parameters,
             **_criteria(log_likelihood, n_parameters, penalty),
@@ -220,25 +216,23 @@ def course_tables(done: Done, table: TrialTable) -> dict[str, pd.DataFrame]:
     members = {}
     for problem, fit in successful(done):
         if names := list(problem.variant.members):
-            members[problem.variant.label] = names
+            members[problem.label] = names
             estimates = np.array([row.estimate for row in fit.estimates])
             for run, (_, values) in zip(problem.whole_runs, problem.by_run(estimates), strict=True):
                 moves = _moves(problem, run, values)
-                by_block.setdefault((run, problem.variant.label), []).append(moves)
+                by_block.setdefault((run, problem.label), []).append(moves)
     courses, switches = [], []
     for (run, label), of_blocks in by_block.items():
         moves, names = spliced(run, of_blocks), members[label]
-        whose = {name: getattr(run, name) for name in ("participant", "problem", "condition")}
-        whose["model"] = label
         phases = table.frame["phase"].iloc[run.table_row].to_numpy()
         rows = {"phase": phases, "trial": run.trial, "question": run.question_names}
         course = {name: cells.repeat(len(names)) for name, cells in rows.items()}
         course |= {"member": np.tile(names, len(moves)), "probability": moves.sum(axis=1).ravel()}
-        courses.append(pd.DataFrame(whose | course))
+        courses.append(pd.DataFrame(whose(run, label) | course))
         for phase in dict.fromkeys(phases):
             summed = moves[phases == phase].sum(axis=0)
             switches += [
-                whose
+                whose(run, label)
                 | {"phase": phase, "from": names[i], "to": names[j], "n_switches": summed[i, j]}
                 for i, j in itertools.permutations(range(len(names)), 2)
             ]

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import FALSE_VERDICT, LABEL, NONE, Run
-from catmodel._estimate.evidence import Forecasts
+from catmodel._estimate.evidence import Forecasts, ModelEvidence
 from catmodel._jobs.workers import Workers
 from catmodel._words import grouped
 
@@ -67,7 +67,7 @@ def yardstick_forecasts(runs: Sequence[Run], seed: int, workers: Workers) -> For
 
 
 def yardstick_tables(
-    runs: Sequence[Run], yardstick: Forecasts, models: Mapping[str, Forecasts]
+    runs: Sequence[Run], yardstick: Forecasts, models: Mapping[str, ModelEvidence]
 ) -> dict[str, pd.DataFrame]:
     """Sum the yardstick's forecasts by run, and everyone's by run and kind of trial."""
     if not (runs := [run for run in runs if run in yardstick]):
@@ -98,8 +98,8 @@ def yardstick_tables(
     rows["chance_log_likelihood"] = summed(guesses)
     rows["yardstick_log_likelihood"] = rows["log_likelihood"]
     table = pd.concat(
-        rows.assign(log_likelihood=summed(forecasts), model=label)
-        for label, forecasts in models.items()
+        rows.assign(log_likelihood=summed(model.forecasts), model=label)
+        for label, model in models.items()
     )
     table.insert(3, "model", table.pop("model"))
     return {

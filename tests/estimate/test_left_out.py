@@ -67,6 +67,18 @@ def test_a_level_that_was_left_out_gets_the_value_of_the_rest(table):
     )
 
 
+def test_an_alternative_is_chosen_by_those_who_are_left_in():
+    """Only the first person goes by x."""
+    rows = pd.DataFrame({"trial": range(8), "attr_x": [0, 1] * 4, "attr_y": [0, 0, 1, 1] * 2})
+    table = pd.concat(
+        rows.assign(participant=f"p{at}", category=rows["attr_y"], response=rows[f"attr_{name}"])
+        for at, name in enumerate("xyyy")
+    )
+    options = {"fixed": {"criterion": 0.5, "noise": 0.4}, "evidence": "bic"}
+    scores = catmodel.fit(table, "bound-1d", leave_out="participant", **options).held_out
+    assert list(scores["log_likelihood"] > scores["chance_log_likelihood"]) == [False] + [True] * 3
+
+
 def test_every_schemes_probabilities_are_saved_and_add_up_to_its_scores(study, tmp_path):
     frame = study.frame[study.frame["trial"] <= 24]
     table = study.with_frame(frame.assign(feedback=frame["trial"] <= 20))

@@ -50,8 +50,8 @@ PEOPLE = pd.concat(
 )
 
 
-def fit(table=PEOPLE, models="guess", by="block", **options):
-    return catmodel.fit(table, models, by=by, jobs=1, **options)
+def fit(table=PEOPLE, models="guess", by="block", evidence="bic", **options):
+    return catmodel.fit(table, models, by=by, evidence=evidence, jobs=1, **options)
 
 
 def binomial(n_a, n_b):
@@ -60,7 +60,7 @@ def binomial(n_a, n_b):
 
 @pytest.fixture(scope="module")
 def by_block():
-    return fit(models=["guess", Stay], intervals=True, cross_validate=True)
+    return fit(models=["guess", Stay], evidence="predictive", intervals=True, cross_validate=True)
 
 
 def test_each_block_has_a_fit_of_its_own(by_block):
@@ -156,10 +156,12 @@ def test_saved_and_merged_results_are_those_of_one_fit(by, tmp_path):
 
 
 def test_recovery_judges_each_block_as_the_conclusion_does(by_block):
-    recovery = catmodel.recover(by_block, ["guess", Stay], learners=10, jobs=1)
+    recovery = catmodel.recover(by_block, ["guess", Stay], learners=10, evidence="bic", jobs=1)
     sizes = recovery.scores.set_index("learner")["n_responses"]
     assert set(sizes["p1, block 2"]) == {15} and set(sizes) == {5, 10, 15}
     assert recovery.conclusion[0].startswith("One block's data")
+    by_default = catmodel.recover(by_block, "guess", learners=10, jobs=1).scores
+    assert set(by_default["n_responses"]) == {5, 10, 15} and (by_default["log_evidence"] < 0).all()
 
 
 def test_short_blocks_get_a_warning(by_block):

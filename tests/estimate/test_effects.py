@@ -87,13 +87,16 @@ def test_an_effect_on_a_log_scale_is_a_ratio_and_a_posterior_gives_it_a_probabil
 
 def test_units_and_centring_change_no_conclusion(table, by_age):
     born = fitted(
-        table, "bias ~ `day of birth`", PEOPLE.assign(**{"Day of birth": 7e5 + AGES * 365})
+        table,
+        "bias ~ `day of birth`",
+        PEOPLE.assign(**{"Day of birth": 7e5 + AGES * 365}),
+        evidence="bic",
     )
     np.testing.assert_allclose(born.effects.iloc[1, 3:] * 365, by_age.effects.iloc[1, 3:], 1e-3)
 
 
 def test_terms_are_named_as_the_formula_has_them(table):
-    results = fitted(table, "bias ~ C(group, Treatment('b')) * scale(age)")
+    results = fitted(table, "bias ~ C(group, Treatment('b')) * scale(age)", evidence="bic")
     group = "C(group, Treatment('b'))[T.a]"
     assert list(results.effects["term"]) == [
         "Intercept",
@@ -108,6 +111,7 @@ def test_terms_are_named_as_the_formula_has_them(table):
     assert "the interaction" in catmodel.compare(results).conclusion[0]
 
 
+@pytest.mark.usefixtures("without_checks")
 def test_an_effect_within_people_is_judged_against_how_it_differs_between_them():
     """With so many responses, each run's value is as good as known, and a paired test is right."""
     draw = np.random.default_rng(0)
@@ -120,6 +124,7 @@ def test_an_effect_within_people_is_judged_against_how_it_differs_between_them()
     assert len(results.fits) == 20
 
 
+@pytest.mark.usefixtures("without_checks")
 def test_a_linear_parameter_of_ones_own_has_coefficients_in_its_own_units(table):
     class Leaning(catmodel.Model):
         parameters = {"odds": catmodel.Parameter(0, -4, 8, scale="linear")}
@@ -138,6 +143,7 @@ def test_a_linear_parameter_of_ones_own_has_coefficients_in_its_own_units(table)
     )
 
 
+@pytest.mark.usefixtures("without_checks")
 def test_the_coverage_study_measures_what_fit_gives():
     trials, runs = effects.study(0, 8)
     results = catmodel.fit(

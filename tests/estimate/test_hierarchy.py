@@ -9,6 +9,8 @@ from analysis.studies.inference.hierarchy import one_group
 from tests.groups import OF_LOG_ODDS, choosers, logistic_normal, spread_prior
 from tests.helpers import refusal
 
+pytestmark = pytest.mark.usefixtures("without_checks")
+
 
 def test_a_logistic_normal_group_agrees_with_quadrature():
     counts, x = logistic_normal(0.6, 25, seed=0), np.linspace(-5, 5, 1001)

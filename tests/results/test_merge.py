@@ -12,6 +12,7 @@ import catmodel
 from catmodel._estimate import evidence
 from catmodel._results import results as predictions
 from tests.helpers import LEARNER, ROOT, SMALL, command_in_process, refusal, write
+from tests.reports import undrawn
 
 pytestmark = pytest.mark.usefixtures("in_tmp")
 OWN = """\
@@ -20,6 +21,7 @@ import catmodel
 
 class Repeat(catmodel.Model):
     parameters = {"stay": catmodel.Parameter(0.5, 0.01, 0.99)}
+    many_peaks = False
 
     def start(self, task):
         self.last = 0
@@ -29,6 +31,13 @@ class Repeat(catmodel.Model):
 
     def learn(self, trial, category, response):
         self.last = response
+
+
+class Cued(Repeat):
+    table_columns = ("block",)
+
+    def learn(self, trial, category, response):
+        self.last = response if trial.columns["block"] else 0
 
 
 class Sure(catmodel.Model):
@@ -99,6 +108,14 @@ def test_they_equal_one_fit_of_all(people, case, monkeypatch):
     assert files("merged") == files("whole")
 
 
+def test_checks_are_made_again_for_a_model_that_reads_a_column(people):
+    rows = pd.read_csv(people).query("participant < 'p2' and problem == 1")
+    models = ["own.py:Cued", "own.py:Sure"]
+    merged = catmodel.merge_results([catmodel.fit(rows, it, evidence="bic") for it in models])
+    whole = catmodel.fit(rows, models, evidence="bic")
+    pd.testing.assert_frame_equal(merged.predictive_checks, whole.predictive_checks)
+
+
 def test_where_one_fit_would_draw_again_they_differ_by_sampling_error(people, monkeypatch):
     monkeypatch.setattr(evidence, "is_in_doubt", lambda runs, **_: runs["model"].nunique() > 1)
     whole = catmodel.fit(people, "gcm-nw,guess", by="participant").evidence
@@ -128,7 +145,8 @@ def test_each_model_keeps_its_priors(people, has_priors):
 
 def test_the_command_adds_a_model_to_a_folder_with_the_same_report():
     def run(line):
-        done = command_in_process(*line.split())
+        with undrawn("pdf"):  # the page has the same pictures
+            done = command_in_process(*line.split())
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -157,23 +175,24 @@ def test_the_command_adds_a_model_to_a_folder_with_the_same_report():
 )
 def test_other_options_are_refused(people, options, message):
     usual = {"cross_validate": True, "evidence": "bic"}
-    first = catmodel.fit(people, "guess", **usual)
-    other = catmodel.fit(people, **{"models": "own.py:Sure"} | usual | options)
+    rows = pd.read_csv(people).query("participant < 'p2' and problem == 1")
+    first = catmodel.fit(rows, "guess", **usual)
+    other = catmodel.fit(rows, **{"models": "own.py:Sure"} | usual | options)
     said = refusal(catmodel.merge_results, [first, other])
     assert said.startswith(f"Cannot merge results 1 and results 2. {message}")
 
 
 def test_other_data_are_refused():
-    first = catmodel.fit(write("t.csv", SMALL), "guess")
+    first = catmodel.fit(write("t.csv", SMALL), "guess", evidence="bic")
     for text, message in [
         (SMALL.replace("blue,B,B", "blue,B,A"), "response differs in trial 2 of participant 007"),
         (SMALL.rsplit("007", 1)[0], "one has 4 rows, and the other 3"),
         (SMALL.replace("attr_size", "attr_tilt"), "only one has the column attr_size and"),
     ]:
-        other = catmodel.fit(write("t.csv", text), "gcm-nw")
+        other = catmodel.fit(write("t.csv", text), "gcm-nw", evidence="bic")
         assert message in refusal(catmodel.merge_results, [first, other])
     write("t.json", json.dumps({"attributes": {"size": {"type": "numeric", "range": [0, 9]}}}))
-    other = catmodel.fit(write("t.csv", SMALL), "gcm-nw")
+    other = catmodel.fit(write("t.csv", SMALL), "gcm-nw", evidence="bic")
     assert "ranges differ" in refusal(catmodel.merge_results, [first, other])
     assert "two or more" in refusal(catmodel.merge_results, [first])
 

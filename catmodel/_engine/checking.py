@@ -19,7 +19,7 @@ from catmodel._engine.definition import ModelName
 from catmodel._engine.parameters import Parameter, axis_of
 from catmodel._engine.playing import LEAKS
 from catmodel._engine.prepared import drawn
-from catmodel._engine.variant import Slot, Variant
+from catmodel._engine.variant import Variant
 from catmodel._engine.variant_options import make_variant
 from catmodel._errors import InputError
 
@@ -206,30 +206,20 @@ def _idle_parameters(variant: Variant, runs: list[Run]) -> Iterator[str]:
     if declared.table_columns or "condition" in mentioned_by(declared):
         return  # it may act only on values that the made-up runs lack
     for name, parameter in variant.parameters.items():
-        if not isinstance(parameter, Parameter):
-            continue
-        axis = axis_of(parameter)
-        moved = (
-            (
-                replace(variant, fixed={**variant.fixed, name: _first_at(value, slot, variant)}),
-                run,
-            )
-            for value in (*axis.value(axis.starts), axis.low, axis.high)
-            for run in runs[: 1 if parameter.per == "option" else None]
-            for slot in variant.slots(run)
-            if slot.name == name
-        )
-        if not any(_has_moved(other, variant, run) for other, run in moved):
+        if isinstance(parameter, Parameter) and not _has_an_effect(variant, name, parameter, runs):
             yield f"The parameter {name} changes no probability."
 
 
-def _first_at(value: float, slot: Slot, variant: Variant) -> tuple[float, ...]:
-    """Moving all of a parameter's numbers alike may rightly change nothing."""
-    return (value, *variant.given(slot)[1:])
-
-
-def _has_moved(other: Variant, variant: Variant, run: Run) -> bool:
-    try:
-        return _differ(_predict(other, run), _predict(variant, run))
-    except InputError:  # an overflow is an effect too
-        return True
+def _has_an_effect(variant: Variant, name: str, parameter: Parameter, runs: list[Run]) -> bool:
+    """Only its first number moves, since moving them all alike may rightly change nothing."""
+    axis, runs = axis_of(parameter), runs[:1] if parameter.per == "option" else runs
+    slots = [(run, slot) for run in runs for slot in variant.slots(run) if slot.name == name]
+    for value in (*axis.value(axis.starts), axis.low, axis.high):
+        for run, slot in slots:
+            fixed = {**variant.fixed, name: (value, *variant.given(slot)[1:])}
+            try:
+                if _differ(_predict(replace(variant, fixed=fixed), run), _predict(variant, run)):
+                    return True
+            except InputError:  # an overflow is an effect too
+                return True
+    return False

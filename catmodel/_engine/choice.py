@@ -13,7 +13,7 @@ from catmodel._data.runs import NONE, Run
 from catmodel._engine.compiling.kernels import lean
 from catmodel._engine.definition import blamed_on
 from catmodel._engine.judgements import JudgedRun
-from catmodel._engine.playing import ChoiceRule, Player
+from catmodel._engine.playing import Player
 from catmodel._engine.prepared import CountedResponses, Prediction, PreparedRun, choice_draws
 from catmodel._engine.switching import SwitchingRun
 from catmodel._engine.trial_loop import WEIGHTS
@@ -54,13 +54,13 @@ class ChoiceRun(PreparedRun):
 
     def __init__(self, variant: Variant, run: Run) -> None:
         self._model, self._run = variant.model, run
-        self.player, self._rule = Player(variant, run), ChoiceRule.of(variant, run)
+        self.player = Player(variant, run)
         self._least, self._last_played = variant.least_chance, dict[bytes, Floats]()
         self.width = int(run.option_counts[run.question].max())
 
     @cached_property
     def _rows(self) -> Integers:
-        run, biases = self._run, self._rule.biases
+        run, biases = self._run, self.player.rule.biases
         first_bias = np.full(len(run.trial), NONE) if biases is None else biases[run.question, 0]
         responses = np.where(run.scored, run.response, NONE)
         return np.column_stack([run.option_counts[run.question], first_bias, responses])
@@ -81,8 +81,8 @@ class ChoiceRun(PreparedRun):
         return self._last_played[read]
 
     def _scores(self, probabilities: Floats, values: Floats) -> Floats:
-        scores = np.empty(len(values))
-        bad = _score(probabilities, values, self._rule.lapse, self._least, self._rows, scores)
+        scores, lapse_at = np.empty(len(values)), self.player.rule.lapse
+        bad = _score(probabilities, values, lapse_at, self._least, self._rows, scores)
         if bad != NONE:
             _refuse_bad_sums(self._run, probabilities[bad])
         return scores
@@ -117,12 +117,11 @@ class ChoiceRun(PreparedRun):
         return np.asarray(rows * self.width + options)
 
     def probabilities_at(self, values: Floats) -> Floats:
-        return self._rule.applied(self.unbiased_probabilities(values), values, self._run)
+        return self.player.rule.applied(self.unbiased_probabilities(values), values)
 
     def predict(self, values: Floats) -> Prediction:
         unbiased = self.predict_unbiased(values)
-        with np.errstate(all="ignore"):
-            probabilities = self._rule.applied(unbiased.probabilities, values, self._run)
+        probabilities = self.player.rule.applied(unbiased.probabilities, values)
         _refuse_breakdown(self._model.name, self._run, probabilities)
         return Prediction(probabilities, unbiased.weights)
 
@@ -144,14 +143,11 @@ class ChoiceRun(PreparedRun):
 
     def own_probabilities(self, values: Floats, draws: Floats) -> Floats:
         """Give those from which a learner draws, after its own responses."""
-        unbiased = self._respond(values, draws)[1]
-        with np.errstate(all="ignore"):
-            return self._rule.applied(unbiased, values, self._run)
+        return self.player.rule.applied(self._respond(values, draws)[1], values)
 
     def _respond(self, values: Floats, draws: Floats) -> tuple[Integers, Floats]:
         with blamed_on(self._model.source):
-            rule = self._rule.at(values, self._run)
-            responses, unbiased = self.player.respond(values, draws, rule)
+            responses, unbiased = self.player.respond(values, draws)
             _refuse_bad_sums(self._run, unbiased)
         return responses, unbiased
 
@@ -179,13 +175,13 @@ class CountedRun(PreparedRun):
         return self._singly.simulate(values, draws)
 
 
-def _by_row(cells: Floats | Flags) -> Floats:
-    return np.asarray(np.einsum("ro->r", cells, dtype=float))  # `sum` is slow on so short an axis
+def _by_row(cells: Floats) -> Floats:
+    return np.asarray(np.einsum("ro->r", cells))  # `sum` is slow on so short an axis
 
 
 def _refuse_bad_sums(run: Run, probabilities: Floats) -> None:
-    sums, n_negative = _by_row(probabilities), _by_row(probabilities < 0)
-    if (is_bad := ((abs(sums - 1) > _SUM_TOLERANCE) | (n_negative > 0)) & np.isfinite(sums)).any():
+    sums, below_0 = _by_row(probabilities), _by_row(np.minimum(probabilities, 0))
+    if (is_bad := ((abs(sums - 1) > _SUM_TOLERANCE) | (below_0 < 0)) & np.isfinite(sums)).any():
         raise InputError(
             "Probabilities must be at least 0 and sum to 1, but on trial "
             f"{run.trial[is_bad][0]} predict gave {probabilities[is_bad][0].round(4)}"

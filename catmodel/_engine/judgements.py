@@ -23,8 +23,8 @@ from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.rows import INFERENCE, RATING, RECOGNITION
 from catmodel._data.runs import NONE, Question, Run
 from catmodel._engine.definition import FAMILIARITY, blamed_on
-from catmodel._engine.parameters import Lapse, OfJudgement
-from catmodel._engine.playing import Player, played_signals
+from catmodel._engine.parameters import OfJudgement
+from catmodel._engine.playing import ChoiceRule, Player, played_signals
 from catmodel._engine.prepared import CountedResponses, Prediction, PreparedRun, drawn
 from catmodel._engine.trial_loop import SUMMED_SIMILARITIES, Output
 from catmodel._engine.variant import Variant
@@ -41,8 +41,7 @@ class JudgedRun(PreparedRun):
         self._variant, self._run, self._is_classified = variant, run, ~run.is_judgement
         self._of_model = _model_values(variant, run)
         self._at = {slot.key: at for at, slot in variant.numbered_slots(run)}
-        lapses = (name for name, each in variant.parameters.items() if isinstance(each, Lapse))
-        self._lapse = self._at.get(next(lapses, ""))
+        self._rule = ChoiceRule(variant, run)
         rows = [np.flatnonzero(run.question == at) for at in range(len(run.questions))]
         asked = [pair for pair in zip(run.questions, rows, strict=True) if len(pair[1])]
         # Confidence is last, since it needs the probabilities of the others.
@@ -112,7 +111,7 @@ class JudgedRun(PreparedRun):
             probabilities[:, self._is_classified, : choices.shape[2]] = choices
         if not self._asked[0][0].is_confidence:
             familiarity, support = self._probes.at(of_model)
-        lapse = 0.0 if self._lapse is None else values[:, self._lapse, None, None]
+        lapse = self._rule.lapse_at(values)
         for question, rows in self._asked:
             points = np.array(question.points)
             if question.kind == RECOGNITION:

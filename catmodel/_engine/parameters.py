@@ -303,36 +303,18 @@ def describe_alternatives(parameter: OneOf) -> str:
     return f"the best of {tried}, not counted"
 
 
-@dataclass(frozen=True)
 class Axis:
     """A parameter's values as the search's coordinate."""
 
-    parameter: Parameter
-
-    @property
-    def low(self) -> float:
-        return self.parameter.low
-
-    @property
-    def high(self) -> float:
-        return self.parameter.high
-
-    @cached_property
-    def offset(self) -> float:
-        declared, width = self.parameter.offset, self.high - self.low
-        if declared is not None and self.low + declared > 0:
-            return declared
-        # A range from 0 is searched nearly in logs, and one through 0 nearly evenly.
-        return 0.0 if self.low > 0 else width * (0.02 if self.low == 0 else 1) - self.low
-
-    @cached_property
-    def unit(self) -> float:
-        """How much of the value one step of a linear or periodic coordinate is."""
-        return (self.high - self.low) / (TURN if self.is_periodic else _LINEAR_WIDTH)
-
-    @property
-    def is_periodic(self) -> bool:
-        return self.parameter.scale == "periodic"
+    def __init__(self, parameter: Parameter) -> None:
+        self.parameter, self.low, self.high = parameter, parameter.low, parameter.high
+        self.is_periodic, width = parameter.scale == "periodic", self.high - self.low
+        # How much of the value one step of a linear or periodic coordinate is.
+        self.unit = width / (TURN if self.is_periodic else _LINEAR_WIDTH)
+        if parameter.offset is not None and self.low + parameter.offset > 0:
+            self.offset = parameter.offset
+        else:  # a range from 0 is searched nearly in logs, and one through 0 nearly evenly
+            self.offset = 0.0 if self.low > 0 else width * (0.02 if self.low == 0 else 1) - self.low
 
     @cached_property
     def ends(self) -> tuple[float, float]:
@@ -378,6 +360,4 @@ class Axis:
         return float(self.coordinate(min(max(median, self.low), self.high))), on_scale
 
 
-@lru_cache(maxsize=1024)
-def axis_of(parameter: Parameter) -> Axis:
-    return Axis(parameter)
+axis_of = lru_cache(maxsize=1024)(Axis)

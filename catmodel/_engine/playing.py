@@ -1,6 +1,5 @@
 """Playing a model through a run for its outputs, in Python or compiled in the quickest way."""
 
-import inspect
 import itertools
 import linecache
 import logging
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numba
@@ -85,38 +84,43 @@ class Outputs(NamedTuple):
         return Outputs(function(self.probabilities), further)
 
 
-class ChoiceRule(NamedTuple):
-    """Where a run's values have the lapse, or NONE; and any biases, by question and option."""
+class ChoiceRule:
+    """A model's bias and lapse on one run. Its methods' arrays may have a first axis of points."""
 
-    lapse: int
-    biases: Integers | None
-
-    @classmethod
-    def of(cls, variant: Variant, run: Run) -> Self:
-        lapse, biases = NONE, None
+    def __init__(self, variant: Variant, run: Run) -> None:
+        # Where the values have the lapse, or NONE; and any biases, by question and option.
+        self._run, self.lapse = run, NONE
+        self.biases: Integers | None = None
         for name, index in variant.indices(run).items():
             if isinstance(variant.parameters[name], Lapse):
-                lapse = int(index)
+                self.lapse = int(index)
             elif isinstance(variant.parameters[name], Bias):
-                biases = np.asarray(index)
-        return cls(lapse, biases)
+                self.biases = np.asarray(index)
 
-    def at(self, values: Floats, run: Run) -> Floats:
+    def at(self, values: Floats) -> Floats:
         """Give a row for each question: each option's bias, and in a last column the lapse."""
-        rule = np.empty((*values.shape[:-1], len(run.questions), run.option_counts.max() + 1))
+        counts = self._run.option_counts
+        rule = np.empty((*values.shape[:-1], len(counts), counts.max() + 1))
         rule[..., :-1] = 1.0 if self.biases is None else values[..., self.biases]
-        rule[..., -1] = 0.0 if self.lapse == NONE else values[..., self.lapse, None]
+        rule[..., -1:] = self.lapse_at(values)
         return rule
 
-    def applied(self, probabilities: Floats, values: Floats, run: Run) -> Floats:
-        """Both arrays may have a first axis of points."""
-        rule = self.at(values, run)
-        n_options, width = run.option_counts[run.question, None], probabilities.shape[-1]
-        biased, lapse = probabilities * rule[..., :width].take(run.question, -2), rule[..., :1, -1:]
-        shares = biased / (biased @ np.ones((width, 1)))  # quicker than a sum over so short an axis
-        return np.asarray(
-            (1 - lapse) * shares + lapse * ((np.arange(width) < n_options) / n_options)
-        )
+    def lapse_at(self, values: Floats) -> Floats | float:
+        return 0.0 if self.lapse == NONE else values[..., self.lapse, None, None]
+
+    def biased(self, probabilities: Floats, values: Floats) -> Floats:
+        width = probabilities.shape[-1]
+        with np.errstate(all="ignore"):
+            if self.biases is not None:
+                by_question = values[..., self.biases[:, :width]]
+                probabilities = probabilities * by_question.take(self._run.question, axis=-2)
+            # The product is quicker than a sum over so short an axis.
+            return np.asarray(probabilities / (probabilities @ np.ones((width, 1))))
+
+    def applied(self, probabilities: Floats, values: Floats) -> Floats:
+        n_options, lapse = self._run.option_counts[self._run.question, None], self.lapse_at(values)
+        guessed = (np.arange(probabilities.shape[-1]) < n_options) / n_options
+        return np.asarray((1 - lapse) * self.biased(probabilities, values) + lapse * guessed)
 
 
 class _Pass:
@@ -197,12 +201,12 @@ class _CompiledPass(_Pass):
 
     def __init__(self, variant: Variant, run: Run, outputs: tuple[Output, ...]) -> None:
         super().__init__(variant, run, outputs)
-        inherited = inspect.getmembers_static(
-            self.model_class, lambda value: isinstance(value, _NUMERIC)
-        )
+        classes = reversed(self.model_class.__mro__)
+        members = {name: value for each in classes for name, value in vars(each).items()}
+        inherited = {name: it for name, it in sorted(members.items()) if isinstance(it, _NUMERIC)}
         initial = {
             name: read_only(value) if isinstance(value, np.ndarray) else value
-            for name, value in (dict(inherited) | self.initial).items()
+            for name, value in (inherited | self.initial).items()
             if name not in self.constants and name not in self.indices
         }
         # What the compiled methods do not mention need not suit numba.
@@ -382,8 +386,8 @@ class Player:
             return _Pass(self._variant, self._run, self._outputs)
 
     @cached_property
-    def _rule(self) -> ChoiceRule:
-        return ChoiceRule.of(self._variant, self._run)
+    def rule(self) -> ChoiceRule:
+        return ChoiceRule(self._variant, self._run)
 
     @property
     def hindrance(self) -> str:
@@ -413,13 +417,13 @@ class Player:
         responses = self._responses if responses is None else responses
         return self._play(self._any_pass, values[None], responses, True).mapped(itemgetter(0))
 
-    def respond(self, values: Floats, draws: Floats, rule: Floats) -> tuple[Integers, Floats]:
+    def respond(self, values: Floats, draws: Floats) -> tuple[Integers, Floats]:
         """Give a learner's responses and probabilities. A stochastic one has a seed of its own."""
         responses = np.full_like(self._responses, NONE)
         seed = int(abs(draws[np.argmax(draws >= 0)]) * 2**53)
         if self._variant.n_starts:
             seed %= self._variant.n_starts
-        played = self._any_pass(values[None], responses, False, [seed], draws, rule)
+        played = self._any_pass(values[None], responses, False, [seed], draws, self.rule.at(values))
         return responses, played.probabilities[0, ..., 0]
 
     def _play(
@@ -431,7 +435,7 @@ class Player:
             return played.mapped(lambda array: array[..., 0])
         if not self._has_hidden_start:
             return played.mapped(lambda array: array.mean(axis=-1))
-        rules = self._rule.at(values, self._run)
+        rules = self.rule.at(values)
         probabilities, chances = mixed_starts(played.probabilities, rules, self._run, responses)
         further = {
             output: np.einsum("prs,proas->proa", chances, array)

@@ -41,10 +41,8 @@ def generator_for(run: Run, seed: int, *stream: int) -> np.random.Generator:
 def scored_runs(table: TrialTable, variant: Variant) -> tuple[Variant, list[Run]]:
     """Score the default kinds of trial, and any whose parameters the variant has."""
     kinds = [*default_kinds(standard_rows(table)), *variant.judged_kinds]
-    variant, runs = (
-        variant.judging(kinds),
-        list(split_runs(table, columns_read_by([variant]), kinds)),
-    )
+    runs = list(split_runs(table, columns_read_by([variant]), kinds))
+    variant = variant.judging(kinds)
     variant.check_runs(runs)
     return variant, runs
 

@@ -5,7 +5,6 @@ predicted from another on the same trial.
 """
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -81,18 +80,6 @@ def _dot(first: Floats, second: Floats) -> float:
     for at in range(len(first)):
         total += first[at] * second[at]
     return total
-
-
-def _chances_before(of_response: Floats, questions: Integers, switch_rates: Floats) -> Floats:
-    """Give each state's probability on each row, from the responses before it.
-
-    This is the forward algorithm. `of_response` has the probability of the response, or 1 where
-    there is none. Like the result, it goes by set of values, state and row.
-    """
-    chances = np.empty(of_response.shape)
-    room = np.empty((questions.max() + 1, of_response.shape[1]))
-    _forward(np.ascontiguousarray(of_response), questions, switch_rates, room, chances)
-    return chances
 
 
 @lean
@@ -209,15 +196,23 @@ class SwitchingRun(PreparedRun):
         return np.where(self._run.response == NONE, 1, chosen)
 
     def _chances(self, of_response: Floats, values: Floats) -> Floats:
-        return _chances_before(of_response, self._run.question, values[:, self._rate_at].copy())
+        """Give each member's probability on each row, from the responses before it.
 
-    def _by_member(self, prepared: Sequence[PreparedRun], values: Floats) -> Floats:
+        This is the forward algorithm. `of_response` has the probability of the response, or 1 where
+        there is none. Like the result, it goes by row of `values`, member and row of the run.
+        """
+        chances, rates = np.empty(of_response.shape), values[:, self._rate_at].copy()
+        room = np.empty((len(self._run.questions), len(self._members)))
+        _forward(np.ascontiguousarray(of_response), self._run.question, rates, room, chances)
+        return chances
+
+    def _by_member(self, values: Floats) -> Floats:
         """Give the probabilities by row of `values`, member, row of the run and option."""
-        each = zip(prepared, self._reads, strict=True)
+        each = zip(self._prepared, self._reads, strict=True)
         return np.stack([run.probabilities_at(values[:, read].copy()) for run, read in each], 1)
 
     def probabilities_at(self, values: Floats) -> Floats:
-        by_member = self._by_member(self._prepared, values)
+        by_member = self._by_member(values)
         chances = self._chances(self._chosen(by_member), values)
         return np.asarray(np.einsum("pmr,pmro->pro", chances, by_member))
 
@@ -260,10 +255,7 @@ class SwitchingRun(PreparedRun):
         """One member is in charge of each row. The others take its response as their own."""
         run, course = self._run, self._drawn_course(values[self._rate_at], draws)
         if not self._last_simulated or self._last_simulated[0] != values.tobytes():
-            self._last_simulated = (
-                values.tobytes(),
-                self._by_member(self._prepared, values[None])[0],
-            )
+            self._last_simulated = values.tobytes(), self._by_member(values[None])[0]
         probabilities = self._last_simulated[1][course, range(len(course))]
         responsive = [
             at

@@ -14,6 +14,20 @@ from catmodel import Lapse, Model, OneOf, Parameter, Task, Trial
 from catmodel.equations import normal_cdf
 
 TINY = 1e-300
+# The conjunction has these too.
+CRITERION: Parameter = Parameter(
+    0.5,
+    -1,
+    2,
+    scale="linear",
+    prior=(0.5, 0.25),
+    plausible=(0.44, 0.56),
+    starts=(0.2, 0.5, 0.8),
+    allowed=(-1e6, 1e6),
+)
+NOISE: Parameter = Parameter(
+    0.06, 0.01, 10, prior=(0.1, 1), plausible=(0.03, 0.12), starts=(0.1, 0.5), allowed="positive"
+)
 
 
 class Bound1D(Model):
@@ -22,16 +36,7 @@ class Bound1D(Model):
     parameters = {
         "attribute": OneOf("attribute"),
         "above": OneOf("order", default=2),  # the options, from the top of the attribute down
-        "criterion": Parameter(
-            0.5,
-            -1,
-            2,
-            scale="linear",
-            prior=(0.5, 0.25),
-            plausible=(0.44, 0.56),
-            starts=(0.2, 0.5, 0.8),
-            allowed=(-1e6, 1e6),
-        ),
+        "criterion": CRITERION,
         "width": Parameter(
             0.3,
             0.001,
@@ -42,15 +47,7 @@ class Bound1D(Model):
             starts=(0.25,),
             allowed="positive",
         ),
-        "noise": Parameter(
-            0.06,
-            0.01,
-            10,
-            prior=(0.1, 1),
-            plausible=(0.03, 0.12),
-            starts=(0.1, 0.5),
-            allowed="positive",
-        ),
+        "noise": NOISE,
         "lapse": Lapse(),
     }
     signals = {"bound_distance": "question"}

@@ -4,15 +4,15 @@ Added here: the fit picks which option has which quadrant, and both attributes h
 `noise`. The quadrants are numbered as in the R package grt.
 """
 
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from catmodel import Lapse, Model, OneOf, Parameter, Task, Trial
+from catmodel import Lapse, Model, OneOf, Task, Trial
 from catmodel.equations import normal_cdf
-
-TINY = 1e-300
+from catmodel.models.bound_1d import CRITERION, NOISE, TINY
 
 
 class BoundConjunction(Model):
@@ -22,26 +22,8 @@ class BoundConjunction(Model):
         "quadrant": OneOf(4, default=4),  # top right, top left, bottom left, bottom right
         # The option of that quadrant, then those of the next ones. The last has all that are left.
         "inside": OneOf("order", default=2),
-        "criterion": Parameter(
-            0.5,
-            -1,
-            2,
-            per="attribute",
-            scale="linear",
-            prior=(0.5, 0.25),
-            plausible=(0.44, 0.56),
-            starts=(0.1, 0.35, 0.5, 0.65, 0.9),
-            allowed=(-1e6, 1e6),
-        ),
-        "noise": Parameter(
-            0.06,
-            0.01,
-            10,
-            prior=(0.1, 1),
-            plausible=(0.03, 0.12),
-            starts=(0.03, 0.1, 0.5),
-            allowed="positive",
-        ),
+        "criterion": replace(CRITERION, per="attribute", starts=(0.1, 0.35, 0.5, 0.65, 0.9)),
+        "noise": replace(NOISE, starts=(0.03, 0.1, 0.5)),
         "lapse": Lapse(),
     }
     attribute_kinds, required_attribute_count = ("numeric", "boolean"), 2

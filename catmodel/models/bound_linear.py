@@ -11,37 +11,36 @@ from numpy.typing import ArrayLike
 from catmodel import Lapse, Model, Parameter, Task, Trial
 from catmodel.equations import dot, normal_cdf, normalise
 
-ANY_NUMBER, TINY = (-1e6, 1e6), 1e-300
+TINY = 1e-300
+# The quadratic bound has these too.
+COEFFICIENT: Parameter = Parameter(
+    12,
+    -100,
+    100,
+    per="later option and attribute",
+    scale="linear",
+    prior=(0, 15),
+    plausible=(7, 17),
+    starts=(0,),
+    allowed=(-1e6, 1e6),
+)
+INTERCEPT: Parameter = Parameter(
+    0,
+    -50,
+    50,
+    per="later option",
+    scale="linear",
+    prior=(0, 3),
+    plausible=(-0.5, 0.5),
+    starts=(0,),
+    allowed=(-1e6, 1e6),
+)
 
 
 class BoundLinear(Model):
     """A decision bound that is a straight line, at any angle (Ashby & Gott, 1988)."""
 
-    parameters = {
-        "coefficient": Parameter(
-            12,
-            -100,
-            100,
-            per="later option and attribute",
-            scale="linear",
-            prior=(0, 15),
-            plausible=(7, 17),
-            starts=(0,),
-            allowed=ANY_NUMBER,
-        ),
-        "intercept": Parameter(
-            0,
-            -50,
-            50,
-            per="later option",
-            scale="linear",
-            prior=(0, 3),
-            plausible=(-0.5, 0.5),
-            starts=(0,),
-            allowed=ANY_NUMBER,
-        ),
-        "lapse": Lapse(),
-    }
+    parameters = {"coefficient": COEFFICIENT, "intercept": INTERCEPT, "lapse": Lapse()}
     signals = {"bound_distance": "question"}
     attribute_kinds = ("numeric", "boolean")
     one_question_of_at_most = 10

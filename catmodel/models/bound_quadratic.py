@@ -5,63 +5,28 @@ noise unless it is set or freed. With it, h is taken to be normal, with its exac
 Each option has a discriminant, and each pair of options a bound with noise of its own.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from catmodel import Lapse, Model, Parameter, Task, Trial
 from catmodel.equations import normal_cdf, normalise
-
-ANY_NUMBER, TINY = (-1e6, 1e6), 1e-300
+from catmodel.models.bound_linear import COEFFICIENT, INTERCEPT, TINY
 
 
 class BoundQuadratic(Model):
     """A decision bound that is a quadratic curve (Maddox & Ashby, 1993)."""
 
     parameters = {
-        "coefficient": Parameter(
-            12,
-            -100,
-            100,
-            per="later option and attribute",
-            scale="linear",
-            prior=(0, 15),
-            plausible=(7, 17),
-            starts=(0,),
-            allowed=ANY_NUMBER,
+        "coefficient": COEFFICIENT,
+        "curvature": replace(
+            COEFFICIENT, default=25, low=-500, high=500, prior=(0, 40), plausible=(15, 35)
         ),
-        "curvature": Parameter(
-            25,
-            -500,
-            500,
-            per="later option and attribute",
-            scale="linear",
-            prior=(0, 40),
-            plausible=(15, 35),
-            starts=(0,),
-            allowed=ANY_NUMBER,
+        "interaction": replace(
+            INTERCEPT, default=50, low=-1000, high=1000, prior=(0, 80), plausible=(30, 70)
         ),
-        "interaction": Parameter(
-            50,
-            -1000,
-            1000,
-            per="later option",
-            scale="linear",
-            prior=(0, 80),
-            plausible=(30, 70),
-            starts=(0,),
-            allowed=ANY_NUMBER,
-        ),
-        "intercept": Parameter(
-            -1,
-            -50,
-            50,
-            per="later option",
-            scale="linear",
-            prior=(0, 3),
-            plausible=(-1.5, -0.5),
-            starts=(0,),
-            allowed=ANY_NUMBER,
-        ),
+        "intercept": replace(INTERCEPT, default=-1, plausible=(-1.5, -0.5)),
         "perceptual_noise": Parameter(
             0,
             0,

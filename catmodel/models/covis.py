@@ -139,10 +139,10 @@ class COVIS(Model):
         self.share_of_attribute = 1 / np.bincount(self.attribute)[self.attribute]
         # By rule, the option that it names and its test. Its states are 2 * rule and the next.
         self.n_rules = task.n_options * len(self.attribute)
-        self.named, self.test = np.divmod(np.arange(self.n_rules.max()), len(self.attribute))
+        self.named, self.test_of = np.divmod(np.arange(self.n_rules.max()), len(self.attribute))
 
     def start(self, task: Task) -> None:
-        n_questions, n_options, n_rules = len(task.n_options), task.most_options, len(self.test)
+        n_questions, n_options, n_rules = len(task.n_options), task.most_options, len(self.named)
         self.passes, self.fails = np.zeros(self.tested.shape), np.zeros(self.tested.shape)
         self.confidence = np.zeros(self.tested.shape)
         for test, i in enumerate(self.attribute):  # Equation 1
@@ -156,7 +156,7 @@ class COVIS(Model):
         by_state = (n_questions, 2 * n_rules)
         self.belief, self.trust = np.zeros(by_state), np.full(by_state, self.first_trust)
         for q, n in enumerate(task.n_options):
-            for rule, test in enumerate(self.test[: self.n_rules[q]]):
+            for rule, test in enumerate(self.test_of[: self.n_rules[q]]):
                 share = self.rule_salience[q, self.attribute[test]] * self.share_of_attribute[test]
                 self.saliences[q, rule] = self.belief[q, 2 * rule] = share / n
         # The chance that a state holds and its rule suggests an option. Then, given the state,
@@ -192,7 +192,7 @@ class COVIS(Model):
             for other in range(n):
                 loses[k] += wins[other] if other != k else TINY
         for state in range(2 * self.n_rules[q]):
-            test, named = self.test[state // 2], self.named[state // 2]
+            test, named = self.test_of[state // 2], self.named[state // 2]
             belief, trust = self.belief[q, state], self.trust[q, state]
             procedural, suggests = self.procedural[q, state], self.suggests[q, state]
             # To take over, one striatal unit must lead all the others by this much.
@@ -269,7 +269,7 @@ class COVIS(Model):
         by_bonus = max(1 - per_weight * total_weight, 0.0) / (len(self.nominal) * trial.n_options)
         for rule in range(len(kept)):
             drawn = per_weight * self.saliences[q, rule]
-            drawn += by_bonus * self.share_of_attribute[self.test[rule]]
+            drawn += by_bonus * self.share_of_attribute[self.test_of[rule]]
             add_scaled(kept[rule], drawn, any_failed)
             add_scaled(kept[rule], per_weight * self.perseveration, failed[rule])
             merge_into_two(kept[rule], self.belief[q, 2 * rule :], self.trust[q, 2 * rule :])
@@ -293,7 +293,7 @@ class COVIS(Model):
         """The probability that the rule uses each attribute."""
         weights = np.zeros(len(trial.stimulus))
         for state, belief in enumerate(self.belief[trial.question]):
-            weights[self.attribute[self.test[state // 2]]] += belief
+            weights[self.attribute[self.test_of[state // 2]]] += belief
         return weights
 
     def explicit_trust(self, trial: Trial) -> float:
@@ -319,7 +319,7 @@ class COVIS(Model):
 
     def rule_attribute(self, trial: Trial) -> int:
         """The attribute that the most probable rule tests, counted from 1."""
-        return int(self.attribute[self.test[self.likeliest_rule(trial)[0]]]) + 1
+        return int(self.attribute[self.test_of[self.likeliest_rule(trial)[0]]]) + 1
 
     def rule_probability(self, trial: Trial) -> float:
         """The probability that the learner holds the most probable rule."""

@@ -14,29 +14,33 @@ from catmodel.equations import log_sum_exp, softmax, weighted_gaps
 from catmodel.models.extensions.contrast import Contrast
 from catmodel.models.extensions.retrieval import Retrieval
 
+# The prototype model has these too.
+SCALE: Parameter = Parameter(
+    1,
+    0.01,
+    1000,
+    prior=(6, 1.2),
+    plausible=(3, 20),
+    starts=(0.3, 1.5, 4, 10, 25, 60, 150, 400, 1000),
+    allowed="positive",
+)
+BACKGROUND: Parameter = Parameter(
+    0,
+    1e-6,
+    1000,
+    prior=(0.3, 2),
+    plausible=(0.05, 1),
+    starts=(1e-5, 1e-3, 0.03, 0.3, 3, 30),
+    allowed="non-negative",
+)
+
 
 class GCMNW(Model):
     """The Generalized Context Model with equal attribute weights that are never learned."""
 
     parameters = {
-        "scale": Parameter(
-            1,
-            0.01,
-            1000,
-            prior=(6, 1.2),
-            plausible=(3, 20),
-            starts=(0.3, 1.5, 4, 10, 25, 60, 150, 400, 1000),
-            allowed="positive",
-        ),
-        "background": Parameter(
-            0,
-            1e-6,
-            1000,
-            prior=(0.3, 2),
-            plausible=(0.05, 1),
-            starts=(1e-5, 1e-3, 0.03, 0.3, 3, 30),
-            allowed="non-negative",
-        ),
+        "scale": SCALE,
+        "background": BACKGROUND,
         "gamma": Parameter(
             1,
             0.1,

@@ -1,34 +1,21 @@
 """The multiplicative prototype model: the GCM, with each category's mean for its exemplars."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from catmodel import Bias, Lapse, Model, Parameter, Shares, Task, Trial
+from catmodel import Bias, Lapse, Model, Shares, Task, Trial
 from catmodel.equations import input_units, log_sum_exp, softmax
+from catmodel.models.gcm_nw import BACKGROUND, SCALE
 
 
 class Prototype(Model):
     """Similarity to each category's running mean, with fitted attribute weights."""
 
     parameters = {
-        "scale": Parameter(
-            1,
-            0.01,
-            1000,
-            prior=(6, 1.2),
-            plausible=(3, 20),
-            starts=(0.3, 1.5, 4, 10, 25, 60, 150, 400, 1000),
-            allowed="positive",
-        ),
-        "background": Parameter(
-            0,
-            1e-6,
-            1000,
-            prior=(0.03, 2),
-            plausible=(0.005, 0.1),
-            starts=(1e-5, 1e-3, 0.03, 0.3, 3, 30),
-            allowed="non-negative",
-        ),
+        "scale": SCALE,
+        "background": replace(BACKGROUND, prior=(0.03, 2), plausible=(0.005, 0.1)),
         "weights": Shares("attribute", per_question_if={"attention": "per-question"}),
         "lapse": Lapse(),
         "bias": Bias(fitted=True),

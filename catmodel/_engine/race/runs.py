@@ -192,9 +192,8 @@ class _Strengths:
     def __init__(self, variant: Variant, run: Run) -> None:
         self._variant, self._run, self._prepared = variant, run, variant.prepare(run)
         self.has_gradients = self._prepared.has_gradients
-        self.lapse, biases = ChoiceRule.of(variant, run)
-        width = run.option_counts[run.question].max()
-        self._biases = None if biases is None else biases[run.question, :width]
+        self._rule = ChoiceRule(variant, run)
+        self.lapse = self._rule.lapse
         # By the bytes of the values that the model reads, from the last call.
         self._known: dict[bytes, Floats] = {}
 
@@ -211,7 +210,7 @@ class _Strengths:
             unbiased = prepared.unbiased_probabilities(values[list(new.values())])
             self._known |= zip(new, unbiased, strict=True)
         self._known = {key: self._known[key] for key in keys}
-        return self._biased(np.array([self._known[key] for key in keys]), values)
+        return self._rule.biased(np.array([self._known[key] for key in keys]), values)
 
     def predict(self, values: Floats, responses: Integers | None = None) -> Prediction:
         """Predict after these responses, or else the run's own."""
@@ -222,19 +221,12 @@ class _Strengths:
             prepared = self._variant.prepare(replace(self._run, response=responses))
         if not isinstance(prepared, ChoiceRun):
             return prepared.predict(self._without_lapse(values))
-        prediction = prepared.predict_unbiased(values, responses)
-        return replace(prediction, probabilities=self._biased(prediction.probabilities, values))
+        unbiased = prepared.predict_unbiased(values, responses)
+        return replace(unbiased, probabilities=self._rule.biased(unbiased.probabilities, values))
 
     def _without_lapse(self, values: Floats) -> Floats:
         """Tuned kernels apply the bias and the lapse themselves."""
         return np.where(np.arange(values.shape[-1]) == self.lapse, 0.0, values)
-
-    def _biased(self, probabilities: Floats, values: Floats) -> Floats:
-        if self._biases is None:
-            return probabilities
-        biased = probabilities * values.take(self._biases, axis=-1)
-        with np.errstate(invalid="ignore"):
-            return np.asarray(biased / (biased @ np.ones(biased.shape[-1]))[..., None])
 
 
 class RacedRun(PreparedRun):

@@ -84,6 +84,12 @@ def results(study):
 
 
 @pytest.fixture
+def brief_checks(monkeypatch):
+    """For fits with jobs=1 whose predictive checks are never looked at."""
+    monkeypatch.setattr("catmodel._estimate.checks.N_SIMULATIONS", 4)
+
+
+@pytest.fixture
 def in_tmp(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return tmp_path

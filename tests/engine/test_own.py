@@ -53,9 +53,10 @@ def test_the_compiled_example_recovers_its_rate():
     assert len(results.manifest["models"]["Delta"]["sha256"]) == 64
 
 
+@pytest.mark.usefixtures("brief_checks")
 def test_a_class_that_learns_from_its_own_responses_with_a_negative_parameter():
     trials = catmodel.simulate("overlap", Repeater, participants=3, fixed={"stay": -1.5})
-    results = catmodel.fit(trials, Repeater, by="all", evidence="bic")
+    results = catmodel.fit(trials, Repeater, by="all", evidence="bic", jobs=1)
     assert set(trials.frame["simulated"]) == {"Repeater"}
     assert results.manifest["plan"]["models"][0]["model"] == "test_own.py:Repeater"
     assert list(results.parameters["estimate"]) == pytest.approx([-1.5, 1], abs=0.4)

@@ -10,16 +10,12 @@ import catmodel
 from catmodel import models
 from catmodel.models.extensions.contrast import features
 from tests.helpers import declared, frame_of, refusal, sidecar_of
+from tests.models.in_python import IN_PYTHON
 from tests.strategies import parameters, seeds, tables
 
 CONTRAST = {"similarity": "contrast"}
 TWO_TRIALS = "participant,trial,attr_x,category,response\np,1,0,A,B\np,2,1,B,A\n"
-# Uncompiled, to save the wait.
-KNN = type("KNN", (models.KNN,), {"compiled": False})
-NW, SW, MW, GCM = (
-    type(base.__name__, (base,), {"compiled": False, "extensions": base.extensions})
-    for base in (models.GCMNW, models.GCMSW, models.GCMMW, models.GCM)
-)
+NW, SW, MW, GCM, KNN = (IN_PYTHON[name] for name in ("gcm-nw", "gcm-sw", "gcm-mw", "gcm", "knn"))
 
 
 def planned(models, **options):

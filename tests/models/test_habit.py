@@ -5,16 +5,12 @@ import pytest
 
 import catmodel
 from tests.helpers import frame_of, refusal
+from tests.models.in_python import IN_PYTHON
 
 
 class Fixed(catmodel.Model):
     def predict(self, trial):
         return [0.2, 0.3, 0.5]
-
-
-@pytest.fixture(scope="module")
-def trials():
-    return catmodel.simulate("overlap", "gcm-mw", participants=1, fixed={"background": 0.3})
 
 
 def chances(rows, model, **fixed):
@@ -34,13 +30,15 @@ def test_earlier_answers_pull_by_their_similarity_and_age_right_or_wrong():
     np.testing.assert_allclose(predicted[-3:], odds / odds.sum())
 
 
-def test_it_acts_over_a_models_other_extensions_and_at_0_changes_nothing(trials):
-    fixed = {"background": 0.3, "retrieve": 5}
+def test_it_acts_over_a_models_other_extensions_and_at_0_changes_nothing():
+    trials = catmodel.simulate("overlap", "gcm-mw", participants=1, fixed={"background": 0.3})
+    model, fixed = IN_PYTHON["gcm-nw"], {"background": 0.3, "retrieve": 5}
     without = chances(trials, "gcm-nw", **fixed)
-    np.testing.assert_allclose(chances(trials, "gcm-nw", habit=0, **fixed), without, atol=1e-9)
-    assert abs(chances(trials, "gcm-nw", habit=3, **fixed) - without).max() > 0.1
+    np.testing.assert_allclose(chances(trials, model, habit=0, **fixed), without, atol=1e-9)
+    assert abs(chances(trials, model, habit=3, **fixed) - without).max() > 0.1
 
 
+@pytest.mark.usefixtures("brief_checks")
 def test_a_simulated_habit_is_recovered():
     habitual = catmodel.simulate("overlap", "guess", participants=60, fixed={"habit": 3})
     results = catmodel.fit(habitual, "guess", free=["habit"], by="all", evidence="bic", jobs=1)

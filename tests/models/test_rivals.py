@@ -11,11 +11,10 @@ from hypothesis import strategies as st
 
 import catmodel
 from tests.helpers import ROOT, command_in_process, declared, frame_of, refusal, sidecar_of
+from tests.models.in_python import BUILT_IN
 from tests.strategies import seeds, tables
 
 CASES = ROOT / "tests" / "cases"
-CLASSES = [getattr(catmodel.models, name) for name in catmodel.models.__all__]
-BUILT_IN = {it.__module__.rpartition(".")[2].replace("_", "-"): it for it in CLASSES}
 # The decision bounds take only some tasks, and have tests of their own.
 FOR_ANY_TASK = [name for name in BUILT_IN if not name.startswith("bound-")]
 RIVALS = [name for name in FOR_ANY_TASK if not name.startswith("gcm-")]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from catmodel._arrays import Floats
-from catmodel._compare.verdict import Verdict
+from catmodel._compare.verdict import Verdict, under_names
 from catmodel._data.columns import RUN
 from catmodel._data.rows import named_conditions
 from catmodel._estimate.yardstick import ALL, KINDS
@@ -134,7 +134,7 @@ def completeness_of(results: Results, verdict: Verdict) -> Completeness | None:
     if results.forecasts.empty or verdict.scores.empty:
         return None
     rows = results.forecasts.merge(verdict.scores[[*RUN, "model"]].drop_duplicates())
-    rows = rows[rows["model"].isin(verdict.names)]
+    rows = under_names(rows, verdict.names)
     rows = rows[
         rows["log_likelihood"].notna().groupby([rows[name] for name in RUN]).transform("all")
     ]
@@ -143,11 +143,5 @@ def completeness_of(results: Results, verdict: Verdict) -> Completeness | None:
     model, yardstick, chance = (
         rows[f"{whose}log_likelihood"] for whose in ("", "yardstick_", "chance_")
     )
-    return Completeness(
-        rows.assign(
-            model=rows["model"].map(verdict.names),
-            gain=model - chance,
-            yardstick=yardstick - chance,
-            shortfall=yardstick - model,
-        )
-    )
+    gains = {"gain": model - chance, "yardstick": yardstick - chance}
+    return Completeness(rows.assign(**gains, shortfall=yardstick - model))

@@ -36,6 +36,7 @@ GROUP = ["condition", "problem", DAY, "phase"]
 ASKED = [*GROUP, "question"]
 # It begins the name of a column that has what one model expects.
 EXPECTED = "predicted by "
+_SUM, _RELATIVE = "summed_similarity", "relative_similarity"
 _MOST_RESPONSES_NAMED, _LEAST_SUM = 3, 1e-12
 
 
@@ -108,7 +109,9 @@ def _peoples_means(rows: pd.DataFrame, keys: list[str], columns: list[str]) -> p
 
 
 def _with_models(table: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    if not (columns := [EXPECTED + model for model in models_in(rows)]):
+    """Add the means of what any models expect, or of their sums of similarity."""
+    columns = [it for it in rows.columns if it.startswith(EXPECTED) or it in (_SUM, _RELATIVE)]
+    if not columns:
         return table
     return table.join(_peoples_means(rows, keys, columns).groupby(keys)[columns].mean(), on=keys)
 
@@ -123,21 +126,25 @@ def _means(rows: pd.DataFrame, keys: list[str], column: str) -> pd.DataFrame:
     return _with_models(table, rows, keys)
 
 
-def _with_attributes(table: pd.DataFrame, rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Add each group's attributes. One is empty where the group's stimuli differ in it."""
-    if not (names := attribute_columns(rows.columns)):
-        return table
-    groups = rows.groupby(keys)[names]
-    shared = groups.first().astype(dict.fromkeys(rows[names].select_dtypes(bool), "boolean"))
-    return table.join(shared.where(groups.nunique() == 1), on=keys)
-
-
 def _proportions(rows: pd.DataFrame, keys: list[str], is_so: "pd.Series[bool]") -> pd.DataFrame:
     """The table has the columns of `_means`, and the intervals of the learning curves."""
     totals = MeansOverPeople(keys)
     totals.add(rows.assign(chosen=is_so.astype(float), probability=0.0))
     table = totals.table().drop(columns="predicted").rename(columns={"human": "mean"})
     return _with_models(table, rows, keys)
+
+
+def _by_stimulus(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Return the mean rating or P(old), with each attribute that a group's stimuli agree in."""
+    if (rows[KIND] == RATING).any():
+        table = _means(rows, keys, "rating")
+    else:
+        table = _proportions(rows, keys, rows["response"] == OLD)
+    if names := attribute_columns(rows.columns):
+        groups = rows.groupby(keys)[names]
+        shared = groups.first().astype(dict.fromkeys(rows[names].select_dtypes(bool), "boolean"))
+        table = table.join(shared.where(groups.nunique() == 1), on=keys)
+    return _within_groups(table, "stimulus")
 
 
 def counts(rows: pd.DataFrame) -> pd.DataFrame:
@@ -215,10 +222,7 @@ def detection(people: pd.DataFrame) -> pd.DataFrame:
 
 def called_old(rows: pd.DataFrame) -> pd.DataFrame:
     """A stimulus that is old for some people and new for others has a row for each."""
-    rows = _old_or_new(rows)
-    keys = [*ASKED, "category", "stimulus"]
-    table = _proportions(rows, keys, rows["response"] == OLD)
-    return _within_groups(_with_attributes(table, rows, keys), "stimulus")
+    return _by_stimulus(_old_or_new(rows), [*ASKED, "category", "stimulus"])
 
 
 def numeric_ratings(rows: pd.DataFrame) -> pd.DataFrame:
@@ -234,9 +238,7 @@ def mean_ratings(ratings: pd.DataFrame) -> pd.DataFrame:
 
 
 def ratings_by_stimulus(ratings: pd.DataFrame) -> pd.DataFrame:
-    keys = [*ASKED, "stimulus"]
-    table = _means(ratings, keys, "rating")
-    return _within_groups(_with_attributes(table, ratings, keys), "stimulus")
+    return _by_stimulus(ratings, [*ASKED, "stimulus"])
 
 
 def by_similarity(rows: pd.DataFrame) -> pd.DataFrame:
@@ -245,21 +247,16 @@ def by_similarity(rows: pd.DataFrame) -> pd.DataFrame:
     A sum grows with the length of training, so each person's is also divided by their mean.
     """
     panel, is_rating = [*ASKED, "model"], (rows[KIND] == RATING).all()
-    keys, sums = [*panel, "category", "stimulus"], ["summed_similarity", "relative_similarity"]
+    keys = [*panel, "category", "stimulus"]
     rows = numeric_ratings(rows).assign(category="") if is_rating else _old_or_new(rows)
-    usual = rows.groupby([*panel, "participant"])[sums[0]].transform("mean")
-    if (rows := rows.assign(**{sums[1]: rows[sums[0]] / usual})[usual > _LEAST_SUM]).empty:
+    usual = rows.groupby([*panel, "participant"])[_SUM].transform("mean")
+    if (rows := rows.assign(**{_RELATIVE: rows[_SUM] / usual})[usual > _LEAST_SUM]).empty:
         return rows
     points = rows.assign(n_responses=rows.groupby(keys)[N_IN_ROW].transform("sum"))
-    bins = bins_where_rare(points.drop_duplicates(keys), keys[:-1], sums[1]).reindex(rows.index)
+    bins = bins_where_rare(points.drop_duplicates(keys), keys[:-1], _RELATIVE).reindex(rows.index)
     bins = bins.groupby([rows[key] for key in keys]).transform("first")
     rows["stimulus"] = rows["stimulus"].mask(bins.notna(), bins.map("bin {:.0f}".format))
-    if is_rating:
-        table = _means(rows, keys, "rating")
-    else:
-        table = _proportions(rows, keys, rows["response"] == OLD)
-    table = table.join(_peoples_means(rows, keys, sums).groupby(keys)[sums].mean(), on=keys)
-    return _within_groups(_with_attributes(table, rows, keys), "stimulus")
+    return _by_stimulus(rows, keys)
 
 
 def accuracy_by(rows: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -128,18 +128,14 @@ def _attributes_used(results: Results, numbers: "pd.Series[int]") -> "pd.Series[
 
 
 def strategy_counts(results: Results, best: pd.DataFrame) -> pd.DataFrame:
-    """Count by condition, problem and any block that was fitted, in the order of the models."""
+    """Return a row per condition, problem and any block, and a column n_NAME per strategy."""
     keys = ["condition", "problem"]
     if results.manifest.plan.by == EACH_BLOCK:
         keys.append("block")
     ranks = {label: at for at, label in enumerate(results.manifest.models)}
     order = best.assign(rank=best["model"].map(ranks)).sort_values(["rank", "strategy"])
     table = pd.crosstab([best[key] for key in keys], best["strategy"])
-    table = table[order["strategy"].unique()]
-    counts = pd.DataFrame(
-        {"n": table.stack(), "share": table.div(table.sum(axis=1), axis=0).stack()}
-    )
-    return in_name_order(counts.reset_index(), keys)
+    return in_name_order(table[order["strategy"].unique()].add_prefix("n_").reset_index(), keys)
 
 
 @dataclass(frozen=True, eq=False)

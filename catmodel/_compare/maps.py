@@ -95,14 +95,11 @@ def cells_of(coordinates: pd.DataFrame, space: Space) -> pd.DataFrame:
             centres = (edges[1:] + edges[:-1]) / 2
         else:
             half = np.diff(centres) / 2 if len(centres) > 1 else np.array([0.5])
-            edges = np.append(centres - np.append(half[0], half)[: len(centres)], 0)
-            edges[-1] = centres[-1] + half[-1]
+            below = np.append(half[0], half)[: len(centres)]
+            edges = np.append(centres - below, centres[-1] + half[-1])
         at = np.searchsorted(edges[1:-1], values, side="right")
-        cells[axis], cells[f"{axis}_from"], cells[f"{axis}_to"] = (
-            centres[at],
-            edges[at],
-            edges[at + 1],
-        )
+        cells[axis] = centres[at]
+        cells[f"{axis}_from"], cells[f"{axis}_to"] = edges[at], edges[at + 1]
     return cells
 
 

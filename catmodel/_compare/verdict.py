@@ -114,6 +114,12 @@ def joint_name(labels: Sequence[str]) -> str:
     return " = ".join(labels)
 
 
+def under_names(table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """Keep the rows of the models with these labels, and put their names in place of the labels."""
+    rows = table[table["model"].isin(list(names))]
+    return rows.assign(model=rows["model"].map(names))
+
+
 @dataclass(frozen=True, eq=False)
 class Verdict:
     """The comparison on one set of runs. Models that are the same there count as one."""
@@ -175,10 +181,6 @@ class Verdict:
         if len(rows) and rows["model"].nunique() == self.scores["model"].nunique():
             return BY_HELD_OUT, self._evidence(rows, BY_HELD_OUT)
         return self.source, self.evidence
-
-    @property
-    def evidence_name(self) -> str:
-        return self._individual[0]
 
     @property
     def n_participants(self) -> int:

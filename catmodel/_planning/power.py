@@ -47,6 +47,8 @@ class PowerAnalysis:
     # The design's number of training trials, and whether a criterion can end them early.
     designed_trials: int
     has_criterion: bool
+    # The labels of any true models that only guess.
+    guessers: list[str]
 
 
 def analyse_power(
@@ -76,16 +78,19 @@ def analyse_power(
     distinct = [truth for truth in truths if truth.variant.label in labels]
     n_learners = math.ceil(n_learners / n_conditions) * n_conditions
     pool, rows = pool_on_design(design, distinct, n_learners, lengths, plan, computing), []
+    guessers = [it.variant.label for it in distinct if it.variant.model.source == "guess"]
     for length in lengths:
         evidence = _with_failures_last(pool.evidence(groups, length))
         for (true, name), size in itertools.product(enumerate(evidence.models), sizes):
             generator = np.random.default_rng([plan.seed, true, size])
             studies = draw_studies(evidence, n_conditions, true, share, size, generator)
             which = {"true_model": name, "trials": length, "participants": size}
-            rows.append(which | chance_of_naming(true, studies, evidence))
+            is_guess = labels[true] in guessers
+            rows.append(which | chance_of_naming(true, studies, evidence, is_guess=is_guess))
     phases = [phase for spec in design.conditions.values() for phase in spec.phases]
     has_criterion = any(phase.criterion for phase in phases)
-    return PowerAnalysis(pd.DataFrame(rows), pool, groups, n_learners, designed, has_criterion)
+    table = pd.DataFrame(rows)
+    return PowerAnalysis(table, pool, groups, n_learners, designed, has_criterion, guessers)
 
 
 def _check_share(share: float, n_models: int) -> None:
@@ -181,8 +186,13 @@ def draw_studies(
     return np.asarray(model * n_learners + learner)
 
 
-def chance_of_naming(true: int, studies: Integers, pool: Evidence) -> dict[str, float]:
-    """Return the power with its error, and the chance of naming a `wrong` model."""
+def chance_of_naming(
+    true: int, studies: Integers, pool: Evidence, *, is_guess: bool = False
+) -> dict[str, float]:
+    """Return the power with its error, and the chance of naming a `wrong` model.
+
+    Where the true model `is_guess`, the headline that no model beats guessing names it too.
+    """
     n_models, n_learners = len(pool.models), pool.n_participants
     log_evidence, chance = (each.reshape(-1, n_models) for each in (pool.log_evidence, pool.chance))
     parts = np.array_split(studies, 1 + studies.size * n_models // _MOST_VALUES_AT_ONCE)
@@ -190,7 +200,9 @@ def chance_of_naming(true: int, studies: Integers, pool: Evidence) -> dict[str, 
         replace(pool, log_evidence=log_evidence.take(part, 0), chance=chance.take(part, 0))
         for part in parts
     )
-    named = np.concatenate([winner_of(stack, stack) for stack in stacks])
+    otherwise = true if is_guess else NO_WINNER
+    winners = [np.where(it.beats_chance, winner_of(it, it), otherwise) for it in stacks]
+    named = np.concatenate(winners)
     is_right = named == true
     power = float(is_right.mean())
     spread = power * (1 - power)

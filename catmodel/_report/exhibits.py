@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -20,12 +20,12 @@ _PANELS_PER_FIGURE, _MOST_PANELS = 12, 48
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`source` holds the unrounded numbers, and is saved under `name`."""
+    """`table` holds the unrounded numbers, and is saved under `name`."""
 
     name: str
     title: str
     caption: str
-    source: pd.DataFrame
+    table: pd.DataFrame
     columns: Columns
 
     @property
@@ -37,7 +37,7 @@ class Table:
     def rows(self) -> list[list[str]]:
         return [
             [_cell(name, row[name], form) for name, (_, form) in self.columns.items()]
-            for row in self.source.to_dict("records")
+            for row in self.table.to_dict("records")
         ]
 
 
@@ -62,8 +62,8 @@ def texts(*names: str) -> Columns:
     return {name: (name.capitalize(), TEXT) for name in names}
 
 
-def if_filled(source: pd.DataFrame, name: str) -> Columns:
-    return texts(name) if (source[name] != "").any() else {}
+def if_filled(table: pd.DataFrame, name: str) -> Columns:
+    return texts(name) if (table[name] != "").any() else {}
 
 
 def interval(form: str, name: str = "interval") -> Columns:
@@ -103,7 +103,7 @@ class Section:
     simulated: str = ""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Page:
     """As many of a table's panels as one figure holds."""
 
@@ -112,6 +112,7 @@ class Page:
     number: int
     n_pages: int
     n_undrawn: int
+    figure: Figure = field(init=False)
 
     @property
     def even_columns(self) -> int:
@@ -120,19 +121,22 @@ class Page:
 
     def grid(
         self, height: float, *, most_columns: int = 4, narrowest: float | None = None
-    ) -> tuple[Figure, list[tuple[Axes, str, pd.DataFrame]]]:
-        """A figure, and each of its panels with the title and the rows that belong there."""
-        figure, axes = style.panel_grid(
+    ) -> Iterator[tuple[Axes, pd.DataFrame]]:
+        """Make the `figure`, and yield each of its panels, titled, with the rows to draw there."""
+        self.figure, axes = style.panel_grid(
             len(self.panels), height, most_columns=most_columns, narrowest=narrowest
         )
-        return figure, [(panel, *drawn) for panel, drawn in zip(axes, self.panels, strict=True)]
+        for panel, (title, rows) in zip(axes, self.panels, strict=True):
+            panel.set_title(title)
+            yield panel, rows
 
-    def chart(self, name: str, title: str, caption: str, figure: Figure) -> Chart:
+    def chart(self, name: str, title: str, caption: str) -> Chart:
         if self.number > 1:
             caption = "Continued."
         if self.n_undrawn:
             caption += f" {self.n_undrawn:,} more panels are not drawn; the table has them."
-        return Chart(name, title, caption, figure, self.table).numbered(self.number, self.n_pages)
+        chart = Chart(name, title, caption, self.figure, self.table)
+        return chart.numbered(self.number, self.n_pages)
 
 
 def pages(
@@ -141,15 +145,19 @@ def pages(
     most: int = _PANELS_PER_FIGURE,
     *,
     limit: int = _MOST_PANELS,
+    lone: str = "",
 ) -> Iterator[Page]:
-    """With `most` panels on each, and no more than `limit` on all."""
+    """With `most` panels on each, and no more than `limit` on all.
+
+    A panel that no key tells from the others is titled by the column `lone`, if one is given.
+    """
     if table.empty:
         return
     told_apart = _telling_keys(table, keys)
-    panels = [
-        (_panel_title((key, rows[key].iloc[0]) for key in told_apart), rows)
-        for _, rows in table.groupby(keys, sort=False)
-    ]
+    panels = []
+    for _, rows in table.groupby(keys, sort=False):
+        title = _panel_title((key, rows[key].iloc[0]) for key in told_apart)
+        panels.append((title or (style.label(rows[lone].iloc[0]) if lone else ""), rows))
     n_drawn = min(len(panels), limit)
     n_pages = math.ceil(n_drawn / most)
     per_page = math.ceil(n_drawn / n_pages)

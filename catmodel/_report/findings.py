@@ -115,13 +115,12 @@ def with_sizes(values: pd.DataFrame) -> pd.DataFrame:
     """Add each effect's `size` and its limits: the ratio if there is one, or the difference."""
     ratios = values.reindex(columns=["measure", "ratio", "ratio_low", "ratio_high"])
     is_ratio = ratios["measure"].isin([RATIO, ODDS_RATIO])  # older results have no measure
-    return values.assign(
-        measure=ratios["measure"].astype(object).where(is_ratio, DIFFERENCE),
-        **{
-            f"size{end}": ratios[f"ratio{end}"].where(is_ratio, values[f"difference{end}"])
-            for end in ("", "_low", "_high")
-        },
-    )
+    sizes = {
+        f"size{end}": ratios[f"ratio{end}"].where(is_ratio, values[f"difference{end}"])
+        for end in ("", "_low", "_high")
+    }
+    measure = ratios["measure"].astype(object).where(is_ratio, DIFFERENCE)
+    return values.assign(measure=measure, **sizes)
 
 
 def _size(row: dict[Any, Any], name: str) -> str:
@@ -276,22 +275,20 @@ def held_out_findings(ranking: pd.DataFrame) -> Iterator[str]:
         return
     for scheme, rows in ranking.groupby("scheme", sort=False):
         best, rivals, opening = rows.iloc[0], rows.iloc[1:], SCHEMES[str(scheme)].opening
-        if best["log_likelihood"] <= best["chance_log_likelihood"]:
+        score, chance = best["log_likelihood"], best["chance_log_likelihood"]
+        start = f"{opening}, {best['model']}"
+        if score <= chance:
             yield f"{opening}, no model does better than guessing."
-            continue
-        text = f"{opening}, {best['model']} "
-        if rivals.empty and np.isnan(best["chance_log_likelihood"]):
-            yield f"{text}has a log-likelihood of {best['log_likelihood']:,.1f}."
-            continue
-        if rivals.empty:
-            gain = best["log_likelihood"] - best["chance_log_likelihood"]
-            yield f"{text}beats guessing by {gain:,.1f} in log-likelihood."
-            continue
-        lead = best["log_likelihood"] - rivals["log_likelihood"].iloc[0]
-        text += "does best" + (f", by {lead:,.1f} in log-likelihood" if np.isfinite(lead) else "")
-        close = listing(rivals.loc[rivals["low"] <= 0, "model"], most=3)
-        doubt = f", but its lead over {close} is not reliable across participants"
-        yield f"{text}{doubt if close else ''}."
+        elif len(rivals):
+            lead = score - rivals["log_likelihood"].iloc[0]
+            margin = f", by {lead:,.1f} in log-likelihood" if np.isfinite(lead) else ""
+            close = listing(rivals.loc[rivals["low"] <= 0, "model"], most=3)
+            doubt = f", but its lead over {close} is not reliable across participants"
+            yield f"{start} does best{margin}{doubt if close else ''}."
+        elif np.isnan(chance):
+            yield f"{start} has a log-likelihood of {score:,.1f}."
+        else:
+            yield f"{start} beats guessing by {score - chance:,.1f} in log-likelihood."
 
 
 def data_warnings(results: Results) -> list[str]:

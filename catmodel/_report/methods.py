@@ -270,15 +270,11 @@ def _fitting(results: Results, cite: Citations) -> Iterator[str]:
     judgements = list(_judgements(rows, kinds, cite))
     rows = rows.filter(["response", "feedback", "scored", COUNT, *told])[is_asked(rows, kinds)]
     is_missed = rows["response"] == ""
+    afresh = f", starting afresh on every {'run' if pooled else 'problem'},"
     yield (
-        f"{'Each' if len(manifest.models) > 1 else 'The'} model went through "
-        f"{whose} sequence of trials"
-        + (
-            f", starting afresh on every {'run' if pooled else 'problem'},"
-            if len(runs) > n_people
-            else ""
-        )
-        + " and predicted each response from the trials before it."
+        f"{'Each' if len(manifest.models) > 1 else 'The'} model went through {whose} sequence of "
+        f"trials{afresh if len(runs) > n_people else ''} and predicted each response from the "
+        "trials before it."
     )
     yield from judgements
     if CLASSIFICATION in kinds and (rows["scored"] & ~is_missed & ~rows["feedback"]).any():
@@ -322,13 +318,11 @@ def _search(manifest: Manifest, sharing: str, cite: Citations) -> Iterator[str]:
 
 def _estimation(manifest: Manifest) -> str:
     at_mode = "at the posterior mode, under independent normal priors on their fitting scales"
+    if not manifest.with_priors:
+        return "by maximum likelihood"
     if len(manifest.with_priors) == len(manifest.models):
         return at_mode
-    if manifest.with_priors:
-        return (
-            f"{at_mode} ({listing(manifest.with_priors, most=100)}) or else by maximum likelihood"
-        )
-    return "by maximum likelihood"
+    return f"{at_mode} ({listing(manifest.with_priors, most=100)}) or else by maximum likelihood"
 
 
 def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator[str]:
@@ -351,10 +345,7 @@ def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator
     if verdict.source == BY_BIC:
         yield f"AIC ({cite('Akaike, 1974')}) is given beside it."
     else:
-        has_others = (
-            verdict.n_participants > 1 and "participant" in SHARED_BY[results.manifest.plan.by]
-        )
-        yield from _evidence(results.manifest, has_others=has_others)
+        yield from _evidence(results.manifest, is_group=verdict.n_participants > 1)
         yield f"AIC ({cite('Akaike, 1974')}) and BIC ({cite('Schwarz, 1978')}) are also given."
     n_tests = max(scope.differences["p"].count() for scope in scopes)
     if n_tests > 1:
@@ -373,7 +364,7 @@ def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator
     if selection := next((scope for scope in scopes if scope.has_selection), None):
         works = f"{cite('Stephan et al., 2009')}; {cite('Rigoux et al., 2014')}"
         stand_ins = {BY_BIC: "−BIC/2 as their ", BY_HELD_OUT: "held-out log-likelihood as their "}
-        stand_in = stand_ins.get(selection.evidence_name, "")
+        stand_in = stand_ins.get(selection.frequencies["evidence"][0], "")
         yield (
             "Model frequencies and protected exceedance probabilities came from random-effects "
             f"model selection ({works}), with a flat Dirichlet "
@@ -400,12 +391,12 @@ def _criterion(manifest: Manifest, cite: Citations) -> str:
     return "predictive evidence"
 
 
-def _evidence(manifest: Manifest, *, has_others: bool) -> Iterator[str]:
+def _evidence(manifest: Manifest, *, is_group: bool) -> Iterator[str]:
     yield (
         "That is the likelihood averaged over parameter values, whose log is the sum of the log "
         "probabilities given to the responses before each was made."
     )
-    if has_others:
+    if is_group and "participant" in SHARED_BY[manifest.plan.by]:
         has_formulas = any(entry.vary for entry in manifest.plan.models)
         means = (
             "means that followed any formulas" if has_formulas else "one mean for all conditions"
@@ -475,17 +466,12 @@ def _inference(results: Results, cite: Citations) -> Iterator[str]:
 
 
 def _levels(results: Results) -> Iterator[str]:
+    frame, columns = results.trials.frame, list[str]()
     for label, model in results.manifest.models.items():
         if per := model.per:
             splits = listing(f"{name} had a value per {listing(by)}" for name, by in per.items())
             yield f"Within each fit of {label}, {splits}."
-    frame = results.trials.frame
-    columns = [
-        name
-        for model in results.manifest.models.values()
-        for names in model.per.values()
-        for name in names
-    ]
+            columns += [name for by in per.values() for name in by]
     if columns:
         yield "In BIC, each value cost the log of the number of responses that it applied to."
     further = frame.columns.intersection(columns).difference(RUN)
@@ -586,9 +572,7 @@ def study_methods(study: Study, cite: Citations) -> list[str]:
         sentences.append(f"The models were compared by {_criterion(manifest, cite)}.")
         if manifest.plan.evidence != BIC:
             sentences.append("The learners of each model were scored in groups of about 30.")
-            sentences += _evidence(
-                manifest, has_others="participant" in SHARED_BY[manifest.plan.by]
-            )
+            sentences += _evidence(manifest, is_group=True)
     if _has_ranges(manifest):
         sentences.append(
             "True values given as a range were drawn evenly on a log scale, or on a plain scale if "

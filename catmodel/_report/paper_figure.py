@@ -79,7 +79,7 @@ def figure(
         )
     own_models, names = [models] if isinstance(models, str | type) else models, []
     with matplotlib.style.context(["default", settings]):
-        for chart, simulated in _charts(results, own_models):
+        for chart, simulated in _charts(results, own_models, name or ""):
             if chart.name == name:
                 _finish(chart.figure, width / _MM_PER_INCH, simulated, settings)
                 if path is not None:
@@ -116,16 +116,16 @@ def _settings(width: float, font: str, font_size: float) -> dict[Any, Any]:
 
 
 def _charts(
-    results: Results | Study | str | PathLike[str], own_models: Sequence[ModelName]
+    results: Results | Study | str | PathLike[str], own_models: Sequence[ModelName], wanted: str
 ) -> Iterator[tuple[Chart, str]]:
-    """Each with the models that simulated its data."""
+    """Each with the models that simulated its data, starting at the `wanted` one's section."""
     studies: list[Study] = []
     if isinstance(results, str | PathLike):
         folder = Path(results)
         results = load_study(folder) or open_results(folder)
         studies = list(studies_of(results, folder)) if isinstance(results, Results) else []
     if isinstance(results, Results):
-        sections = Report(results, studies, own_models).sections()
+        sections = Report(results, studies, own_models).sections(wanted)
     else:
         sections = iter([study_section(results, with_conclusion=False)])
     for section in sections:

@@ -139,7 +139,13 @@ def phenomena(
             "notes": result.notes,
             "versions": versions(),
         }
-        _write_folder(Path(folder), manifest, result, outcomes, overwrite=overwrite)
+        files = {
+            "phenomena.csv": result.table,
+            "means.csv": result.means,
+            "parameters.csv": result.parameters,
+        }
+        with new_folder(Path(folder), manifest, files, overwrite=overwrite) as new:
+            _write_page(new, result, outcomes, seed)
     return result
 
 
@@ -158,24 +164,19 @@ def _load(
 
 
 def _gathered(outcomes: _Outcomes) -> Phenomena:
-    rows, means, parameters, refusals = [], [], [], []
+    rows, means, parameters = [], [], []
+    refusals: dict[str, dict[str, str]] = {}
     for model in next(iter(outcomes.values())):
         for phenomenon, by_model in outcomes.items():
             which, showing = {"model": model, "phenomenon": phenomenon.name}, by_model[model]
             if isinstance(showing, str):
                 rows.append(which)
-                refusals.append((model, phenomenon.name, showing))
+                refusals.setdefault(model, {})[phenomenon.name] = showing
                 continue
             rows.append(which | {name: getattr(showing, name) for name in _COLUMNS})
             means.append(phenomenon.means.table.assign(**which, predicted=showing.means))
             parameters += [(*which.values(), *pair) for pair in showing.estimates.items()]
-    notes = tuple(
-        f"{model} was not tested on {name}: {_REMEDY.sub('', reason)}"
-        + (f" Nor was it on {listing([it[1] for it in others], last='or')}." if others else "")
-        for model, [(_, name, reason), *others] in grouped(
-            refusals, lambda refusal: refusal[0]
-        ).items()
-    )
+    notes = tuple(_untested(model, reasons) for model, reasons in refusals.items())
     if not means:
         raise InputError(" ".join(notes))
     every_mean, last = pd.concat(means, ignore_index=True), ["measure", "observed", "predicted"]
@@ -190,32 +191,25 @@ def _gathered(outcomes: _Outcomes) -> Phenomena:
     )
 
 
-def _write_folder(
-    folder: Path,
-    manifest: Mapping[str, Any],
-    result: Phenomena,
-    outcomes: _Outcomes,
-    *,
-    overwrite: bool,
-) -> None:
-    files = {
-        "phenomena.csv": result.table,
-        "means.csv": result.means,
-        "parameters.csv": result.parameters,
-    }
-    with new_folder(folder, manifest, files, overwrite=overwrite) as new:
-        [saved] = save_sections([Section("", _charts(outcomes))], new, simulated="")
-        write_html(
-            new,
-            "phenomena.html",
-            cells=_by_model(result.table, "{shows} · {rmsd:.3f} · {share:.0%}"),
-            figures=saved["exhibits"],
-            notes=result.notes,
-            margin=MARGIN,
-            n_draws=N_DRAWS,
-            n_errors=N_STANDARD_ERRORS,
-            seed=manifest["seed"],
-        )
+def _untested(model: str, reasons: Mapping[str, str]) -> str:
+    first, *others = reasons
+    text = f"{model} was not tested on {first}: {_REMEDY.sub('', reasons[first])}"
+    return f"{text} Nor was it on {listing(others, last='or')}." if others else text
+
+
+def _write_page(folder: Path, result: Phenomena, outcomes: _Outcomes, seed: int) -> None:
+    [saved] = save_sections([Section("", _charts(outcomes))], folder, simulated="")
+    write_html(
+        folder,
+        "phenomena.html",
+        cells=_by_model(result.table, "{shows} · {rmsd:.3f} · {share:.0%}"),
+        figures=saved["exhibits"],
+        notes=result.notes,
+        margin=MARGIN,
+        n_draws=N_DRAWS,
+        n_errors=N_STANDARD_ERRORS,
+        seed=seed,
+    )
 
 
 def _charts(outcomes: _Outcomes) -> Iterator[Chart]:

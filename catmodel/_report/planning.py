@@ -365,6 +365,11 @@ def _power_findings(analysis: PowerAnalysis, share: float) -> Iterator[str]:
                 f"There {count(lucky['participants'].iloc[0], 'participant')} also reach "
                 f"{ENOUGH_POWER:.0%}, but some larger groups do not, so do not count on it."
             )
+    if analysis.guessers:
+        yield (
+            f"Where {listing(analysis.guessers, last='or')} is true, a study also counts as right "
+            "if it finds that no model is better than guessing."
+        )
     if analysis.has_criterion:
         given = analysis.pool.scores.groupby("trials")["n_responses"].mean()
         means = (f"{n:,.0f} responses with up to {at:,} trials" for at, n in given.items())

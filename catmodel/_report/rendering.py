@@ -136,9 +136,8 @@ def marked_csv(table: pd.DataFrame, simulated: str) -> bytes:
 
 def _save(exhibit: Chart | Table, folder: Path, simulated: str) -> dict[str, Any]:
     """Save an exhibit's files, and return what the template needs of it."""
-    table = exhibit.table if isinstance(exhibit, Chart) else exhibit.source
-    if len(table):
-        (folder / f"{exhibit.name}.csv").write_bytes(marked_csv(table, simulated))
+    if len(exhibit.table):
+        (folder / f"{exhibit.name}.csv").write_bytes(marked_csv(exhibit.table, simulated))
     shown = {"name": exhibit.name, "title": exhibit.title, "caption": exhibit.caption}
     if isinstance(exhibit, Table):
         return shown | {"headings": exhibit.headings, "rows": exhibit.rows}

@@ -18,8 +18,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import ScaledTranslation
 
-from catmodel._arrays import Floats
-
 Look = dict[str, Any]
 Legend = list[tuple[Artist, str]]
 
@@ -120,20 +118,23 @@ def line_style(index: int) -> Look:
     return {"color": colour(index), "linestyle": DASHES[index % len(DASHES)], "linewidth": 1.7}
 
 
+def point_style(index: int) -> Look:
+    return {"color": colour(index), "marker": marker(index), "ls": ""}
+
+
 def key(name: str, **look: Any) -> tuple[Artist, str]:
     """An entry of a legend."""
     return Line2D([], [], **look), name
 
 
 def marker_legend(names: Iterable[str]) -> Legend:
-    return [
-        key(name, ls="", marker=marker(at), ms=4.5, color=colour(at))
-        for at, name in enumerate(names)
-    ]
+    return [key(name, ms=4.5, **point_style(at)) for at, name in enumerate(names)]
 
 
-def draw_band(panel: Axes, x: Any, rows: pd.DataFrame, shade: str, alpha: float) -> None:
-    panel.fill_between(x, rows["low"], rows["high"], color=shade, alpha=alpha, lw=0)
+def draw_band(panel: Axes, x: Any, low: Any, high: Any, shade: str, alpha: float = 0.3) -> None:
+    if len(x) == 1:
+        panel.vlines(x, low, high, color=shade, alpha=alpha, lw=10)
+    panel.fill_between(x, low, high, color=shade, alpha=alpha, lw=0)
 
 
 def draw_fits(
@@ -170,7 +171,9 @@ def fit_axis(panel: Axes, axis: Literal["x", "y"], values: Any, is_doubtful: Any
     values = np.asarray(values if np.all(is_doubtful) else values[~is_doubtful], dtype=float)
     ends = np.array([np.nanmin(values), np.nanmax(values)])
     panel.update_datalim(np.c_[ends, ends], updatex=axis == "x", updatey=axis == "y")
-    if not (is_wide := log_if_wide(panel, axis, ends)):
+    if is_wide := bool(0 < _LOG_AXIS_RATIO * ends[0] < ends[1]):
+        use_logs(panel, axis)
+    else:
         panel.locator_params(axis, nbins=4)
     panel.set(**{f"{axis}margin": 0.08})
     panel.set(**{f"{axis}lim": panel.get_xlim() if axis == "x" else panel.get_ylim()})
@@ -219,13 +222,6 @@ def columns_for(values: pd.DataFrame, name: str = "parameter") -> int:
     """A row of panels for each model, where they all have the same few parameters."""
     counts = values.groupby("model")[name].nunique()
     return int(counts.iloc[0]) if counts.nunique() == 1 and 1 < counts.iloc[0] < 4 else 4
-
-
-def log_if_wide(panel: Axes, axis: Literal["x", "y"], values: Floats) -> bool:
-    """Where the values span orders of magnitude."""
-    if is_wide := bool(0 < _LOG_AXIS_RATIO * np.nanmin(values) < np.nanmax(values)):
-        use_logs(panel, axis)
-    return is_wide
 
 
 def use_logs(panel: Axes, axis: Literal["x", "y"]) -> None:

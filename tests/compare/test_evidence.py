@@ -1,5 +1,7 @@
 """The arithmetic on arrays of evidence, which `compare`, `recover` and `power` share."""
 
+import gc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,7 +50,8 @@ def test_with_certain_attributions_the_risk_is_that_of_a_binomial_bayes_factor()
     assert selection.exceedance[0] == pytest.approx(binom.cdf(29, 41, 0.5))
 
 
-def test_each_study_of_a_stack_has_holms_paired_tests_but_for_a_lead_that_never_varies():
+def test_each_study_of_a_stack_has_holms_paired_tests_but_for_a_lead_that_never_varies(monkeypatch):
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # statsmodels spends a second on it in each call
     stack = np.random.default_rng(0).integers(-9, 9, (3, 8, 4)) + np.array([90.0, 86, 82, 0])
     stack[0, :, 3] = stack[0, :, 2] - 70
     for study, corrected in zip(stack, Evidence(stack, stack).leads.p_holm, strict=True):

@@ -31,12 +31,17 @@ def summary_of(results):
     return ChoiceSummary(results, verdict_of(results).names)
 
 
-def choices_of(frame):
-    return summary_of(catmodel.fit(frame, "gcm-mw", fixed=LEARNER | {"bias": "equal"}))
+def choices_of(frame, model="gcm-mw", **options):
+    return summary_of(catmodel.fit(frame, model, fixed=FIXED, evidence="bic", jobs=1, **options))
 
 
-def test_a_learning_curve_point_is_the_mean_of_people_with_a_t_interval(study, results):
-    curves = summary_of(results).learning_curves
+@pytest.fixture(scope="module")
+def summary(results):
+    return summary_of(results)
+
+
+def test_a_learning_curve_point_is_the_mean_of_people_with_a_t_interval(study, results, summary):
+    curves = summary.learning_curves
     point = curves.query("model == 'gcm-sw' and question == 'q2' and first_trial == 1").iloc[0]
     rows = study.frame.query("question == 'q2' and trial <= 8")
     people = (rows["response"] == rows["category"]).groupby(rows["participant"]).mean()
@@ -80,17 +85,16 @@ def test_the_true_model_is_calibrated():
     assert ((table["human"] - table["predicted"]).abs() < 4 * error).all()
 
 
-def test_weights_are_drawn_per_concept_once_and_only_if_they_change(results):
-    choices = summary_of(results)
-    assert choices.weights.table("gcm-nw").empty
-    assert set(choices.weights.table("gcm-sw")["concept"]) == {"all concepts"}
-    last = choices.weights.table("gcm-mw").query("trial == 96").set_index("concept")
+def test_weights_are_drawn_per_concept_once_and_only_if_they_change(summary):
+    assert summary.weights.table("gcm-nw").empty
+    assert set(summary.weights.table("gcm-sw")["concept"]) == {"all concepts"}
+    last = summary.weights.table("gcm-mw").query("trial == 96").set_index("concept")
     heaviest = last.filter(like="weight_").idxmax(axis=1).to_dict()
     assert heaviest == {"q1": "weight_a", "q2": "weight_b", "q3": "weight_c"}
 
 
-def test_a_weights_band_is_the_t_interval_over_people(results):
-    curves = summary_of(results).weights
+def test_a_weights_band_is_the_t_interval_over_people(results, summary):
+    curves = summary.weights
     for model, concept in [("gcm-mw", "q1"), ("gcm-sw", "all concepts")]:
         point = curves.table(model).set_index(["concept", "trial"]).loc[concept, 20]
         rows = results.predictions.query("model == @model and trial == 20 and question == 'q1'")
@@ -148,7 +152,7 @@ def test_the_summary_is_the_same_from_small_pieces_a_saved_file_or_a_sorted_tabl
     study, tmp_path, monkeypatch
 ):
     frame = study.frame[study.frame["trial"] <= study.frame["participant"].str[-1].astype(int) * 24]
-    results = catmodel.fit(frame.assign(feedback=frame["block"] != "3"), by="all")
+    results = catmodel.fit(frame.assign(feedback=frame["block"] != "3"), by="all", evidence="bic")
     catmodel.save_results(results, tmp_path / "out", report=False)
     whole, saved = summary_of(results), open_results(tmp_path / "out")
     monkeypatch.setattr(predictions, "_CELLS_AT_A_TIME", 6000)
@@ -165,16 +169,12 @@ def test_the_summary_is_the_same_from_small_pieces_a_saved_file_or_a_sorted_tabl
     assert sum(sizes) == len(results.predictions)
 
 
-def test_a_model_that_keeps_equal_weights_is_pointed_out(results):
+def test_a_model_that_keeps_equal_weights_is_pointed_out(results, summary):
     weights = results.predictions.filter(like="weight_")
     is_equal = np.isclose(weights.max(axis=1), weights.min(axis=1), rtol=0, atol=1e-9)
     shares = pd.Series(is_equal).groupby(results.predictions["model"]).mean()
-    assert summary_of(results).weights.equal_shares() == pytest.approx(shares.to_dict())
+    assert summary.weights.equal_shares() == pytest.approx(shares.to_dict())
     assert "gcm-sw kept its weights equal on 95%" in str(cautions(results, [], {"gcm-sw": 0.95}))
-
-
-def nw_choices(frame, **options):
-    return summary_of(catmodel.fit(frame, "gcm-nw", fixed=FIXED, jobs=1, **options))
 
 
 def test_a_cell_has_peoples_mean_and_the_models_in_small_pieces_too(monkeypatch):
@@ -182,7 +182,7 @@ def test_a_cell_has_peoples_mean_and_the_models_in_small_pieces_too(monkeypatch)
     frame["condition"] = np.where(frame["participant"] == "p3", "late", "early")
     monkeypatch.setattr(predictions, "_CELLS_AT_A_TIME", 3000)
     monkeypatch.setattr(generalisation, "MOST_PEOPLE", 2)
-    maps = nw_choices(frame).maps
+    maps = choices_of(frame, "gcm-nw").maps
     rows = catmodel.predict(frame, "gcm-nw", fixed=FIXED).merge(
         frame.query("phase == 'test'")[["participant", "condition", "trial", *PLACE]]
     )
@@ -205,7 +205,7 @@ def test_a_test_that_was_not_fitted_is_shown_as_a_prediction(how):
         plan["exclude"] += ONLY_TRAINING["exclude"]
     else:
         frame["scored"] = frame["feedback"]
-    choices = nw_choices(frame, plan=plan)
+    choices = choices_of(frame, "gcm-nw", plan=plan)
     shown = choices.stimulus_probabilities.query("trials != 'trials with feedback'")
     assert {*shown["trials"], *choices.maps.group["trials"]} == {"predicted test trials"}
     assert list(shown["n_responses"]) == [5] + [6] * 48
@@ -215,7 +215,7 @@ def test_a_test_that_was_not_fitted_is_shown_as_a_prediction(how):
 def test_one_persons_spoilt_test_and_a_pretest_are_no_predictions():
     frame = table().assign(scored=lambda rows: rows["feedback"] | (rows["participant"] != "p1"))
     frame.loc[frame["trial"] == 1, ["feedback", "scored", "phase"]] = False, False, "practice"
-    shown = nw_choices(frame).stimulus_probabilities
+    shown = choices_of(frame, "gcm-nw").stimulus_probabilities
     assert set(shown["trials"]) == {"trials with feedback", "test trials"}
     assert set(shown.query("trials == 'test trials'")["n_participants"]) == {2}
 
@@ -225,7 +225,7 @@ def test_old_stimuli_among_the_test_count_and_a_third_attribute_makes_slices():
     is_old = pd.MultiIndex.from_frame(frame[PLACE]).isin(TRAINED) | (frame["trial"] == 17)
     frame.loc[is_old & ~frame["feedback"], ["category", "feedback"]] = "A", True
     frame["attr_striped"] = frame["trial"] > 65
-    cells = nw_choices(frame).maps.group.query("option == 'A'")
+    cells = choices_of(frame, "gcm-nw").maps.group.query("option == 'A'")
     assert cells.groupby("slice").size().to_dict() == {"striped false": 49, "striped true": 49}
     assert set(cells["n_responses"]) == {3}
 
@@ -233,7 +233,7 @@ def test_old_stimuli_among_the_test_count_and_a_third_attribute_makes_slices():
 def test_stimuli_that_never_repeat_are_binned():
     frame = table(tested=[], n_people=20)
     frame[PLACE] += np.random.default_rng(1).normal(size=(len(frame), 2))
-    choices = nw_choices(frame)
+    choices = choices_of(frame, "gcm-nw")
     cells = choices.maps.group.query("option == 'B'")
     assert set(cells["trials"]) == {"second half of training"}
     late = frame.query("trial > 8")
@@ -247,10 +247,9 @@ def test_stimuli_that_never_repeat_are_binned():
     assert points["bin_human"].between(points["bin_low"], points["bin_high"]).all()
 
 
-def test_repeated_stimuli_get_no_bins_and_five_attributes_no_map(results):
-    choices = summary_of(results)
-    assert choices.maps is None
-    assert "bin" not in with_bins_where_rare(choices.stimulus_probabilities)
+def test_repeated_stimuli_get_no_bins_and_five_attributes_no_map(summary):
+    assert summary.maps is None
+    assert "bin" not in with_bins_where_rare(summary.stimulus_probabilities)
 
 
 @given(st.sets(st.tuples(st.integers(-40, 40), st.integers(0, 3)), min_size=8, max_size=150))

@@ -30,14 +30,15 @@ def unlike_learners():
     ("rival", "sharing"),
     [
         ("prototype", {"by": "all"}),
-        ("guess", {"by": "condition"}),
-        ("guess", {"by": "all", "per": {"bias": "condition"}}),
+        ("guess", {"by": "condition", "evidence": "bic"}),
+        ("guess", {"by": "all", "per": {"bias": "condition"}, "evidence": "bic"}),
     ],
 )
 def test_people_who_share_parameters_are_not_assigned_to_models(unlike_learners, rival, sharing):
     results = catmodel.fit(unlike_learners, ["gcm", rival], jobs=1, **sharing)
     comparison = catmodel.compare(results)
-    assert "gcm predicts the pooled responses best" in str(comparison)
+    verb = "fits" if "evidence" in sharing else "predicts"
+    assert f"gcm {verb} the pooled responses best" in str(comparison)
     assert "does not say which model any of them follows" in str(comparison)
     for words in ["% follow", "most common", "better for", "of 20 part", "of the 20"]:
         assert words not in str(comparison)

@@ -62,6 +62,8 @@ def test_models_that_are_the_same_count_once_and_are_all_recorded():
     assert list(planned.power["true_model"]) == ["gcm-sw = gcm-mw", "guess"]
     assert list(planned.manifest["models"]) == planned.manifest["simulated"] == [*PAIR, "guess"]
     assert "for gcm-sw, scale" in planned.conclusion[-1]
+    assert planned.power["power"][1] > 0.5  # no model beats guessing, which is the right answer
+    assert "Where guess is true, a study also counts as right" in str(planned)
 
 
 def test_a_design_that_cannot_separate_the_models_is_refused_before_any_long_work():

@@ -33,13 +33,13 @@ def people():
     )
 
 
-def exhibits(trials, models=MODELS, **options):
-    report = Reported(catmodel.fit(trials, models, jobs=1, **options))
+def exhibits(trials, evidence="bic", **options):
+    report = Reported(catmodel.fit(trials, MODELS, evidence=evidence, jobs=1, **options))
     return {name: report.tables[name] for name in report.exhibits(TITLE)}
 
 
 def test_the_report_counts_strategies_and_draws_each_blocks_bound(people):
-    tables, rule = exhibits(people, by="block"), "bound-1d on size"
+    tables, rule = exhibits(people, "predictive", by="block"), "bound-1d on size"
     assert list(tables["strategies"]["strategy"]) == [rule, "guess", rule, "bound-linear"]
     assert tables["strategy-counts"].drop(columns="problem").to_dict("list") == {
         "condition": ["easy", "easy", "hard", "hard"],
@@ -62,7 +62,7 @@ def test_three_options_have_a_line_between_each_two_neighbours(people):
     seen = np.random.default_rng(0).normal(size, 1)
     category, response = np.array([*"BAC"])[np.searchsorted([20, 35], [size, seen])]
     three = people.assign(category=category, response=response)
-    lines = exhibits(three, evidence="bic")["bounds-1"].query("line > 0").groupby("line")
+    lines = exhibits(three)["bounds-1"].query("line > 0").groupby("line")
     assert list(lines["attr_size"].mean()) == pytest.approx([20, 35], abs=1)
 
 
@@ -73,8 +73,8 @@ def test_with_one_attribute_the_bound_is_the_criterion(people):
 
 @pytest.mark.parametrize(("by", "column"), [("run", "block"), ("all", "participant")])
 def test_a_bound_that_is_split_within_its_fit_is_not_drawn(people, by, column):
-    results = catmodel.fit(people, "bound-linear", by=by, per={"intercept": column}, jobs=1)
-    report = Reported(results)
+    options = {"by": by, "per": {"intercept": column}, "evidence": "bic"}
+    report = Reported(catmodel.fit(people, "bound-linear", jobs=1, **options))
     assert not report.exhibits(TITLE)
     assert "bound-linear are not drawn" in report.text(TITLE)
 
@@ -85,4 +85,4 @@ def test_only_what_has_a_meaning_is_shown(people):
         "strategies",
         "strategy-counts",
     ]
-    assert TITLE not in Reported(catmodel.fit(people, "guess", jobs=1))
+    assert TITLE not in Reported(catmodel.fit(people, "guess", evidence="bic", jobs=1))

@@ -43,7 +43,9 @@ def test_whoever_missed_many_responses_is_named_with_the_conclusion_until_exclud
     assert f"<strong>Warning:</strong> {said}" in above_the_conclusion(in_tmp / "r")
 
     plan = {"exclude": [{"reason": "Missed many", "answered_below": 0.8}]}
-    assert catmodel.compare(catmodel.fit("t.csv", "gcm-nw", plan=plan)).warnings == ()
+    assert (
+        catmodel.compare(catmodel.fit("t.csv", "gcm-nw", plan=plan, evidence="bic")).warnings == ()
+    )
 
 
 def as_fitted_despite_a_slip(model, folder):
@@ -88,5 +90,5 @@ def test_excluding_whoever_gave_one_response_settles_the_warning():
     frame.loc[frame["participant"] == "p2", "response"] = "A"
     for excluded, n_warnings in [("p1", 1), ("p2", 0)]:
         plan = {"exclude": [{"reason": "one key", "participants": excluded}]}
-        results = catmodel.fit(frame, "gcm-nw", plan=plan)
+        results = catmodel.fit(frame, "gcm-nw", plan=plan, evidence="bic")
         assert len(catmodel.compare(results).warnings) == n_warnings

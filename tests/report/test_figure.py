@@ -3,12 +3,14 @@
 import io
 import itertools
 import re
+from unittest.mock import patch
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import catmodel
@@ -70,6 +72,12 @@ def test_at_85_mm_all_text_is_on_the_page_large_enough_and_apart(mapped, monkeyp
             # The label of the x axis ends in an empty line, for the mark.
             assert more == "SIMULATED DATA" or not box.overlaps(other), (name, words, more)
     assert {"generalisation-people", "stimuli-test", "test-stimuli", "parameters"} <= set(names)
+
+
+def test_the_figures_of_other_sections_are_not_built(mapped):
+    with patch.object(Figure, "__init__", autospec=True, side_effect=Figure.__init__) as built:
+        catmodel.figure(mapped, "parameters")
+    assert built.call_count == 1
 
 
 def test_mistakes_are_refused_and_nothing_is_replaced(mapped, in_tmp):

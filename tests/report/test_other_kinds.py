@@ -17,7 +17,8 @@ HOSTILE = "<script>alert(1)</script>$\\frac{$ =1"
 
 def report(tables, folder, **options):
     """The page, and a function that reads an exhibit's table."""
-    catmodel.save_results(catmodel.fit(tables, "guess", jobs=1, **options), folder / "out")
+    results = catmodel.fit(tables, "guess", evidence="bic", jobs=1, **options)
+    catmodel.save_results(results, folder / "out")
     page = (folder / "out" / "report.html").read_text(encoding="utf-8")
     page = re.sub(r'src="data:[^"]*"', "", page)
     assert not re.search(r"\b(nan|inf|NaN)\b", page)

@@ -1,13 +1,15 @@
 """Which estimates the report shows, and how it draws them."""
 
+import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import catmodel
-from tests.helpers import LEARNER
-from tests.reports import Reported
+from tests.helpers import LEARNER, ROOT
+from tests.reports import Reported, undrawn
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +48,13 @@ def test_without_one_they_are_the_separate_fits_and_a_bound_does_not_stretch_the
     assert panel.get_xlim()[1] < 2 * scales["estimate"][is_sound].max() < 1000
     [arrows] = [line for line in panel.lines if line.get_marker() == ">"]
     assert list(arrows.get_xdata()) == [panel.get_xlim()[1]] * sum(~is_sound)
+
+
+@undrawn()
+def test_a_posterior_and_a_recovery_each_keep_their_table_of_trade_offs(tmp_path):
+    samples, out = ROOT / "tests" / "formats" / "v1", tmp_path / "out"
+    shutil.copytree(samples / "levels", out)
+    manifest = shutil.copytree(samples / "inference/recovery", out / "recovery") / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text("utf-8")) | {"fits": None}))
+    catmodel.write_report(out)
+    assert len(list(out.glob("figures/*trade-offs.csv"))) == 2

@@ -150,7 +150,7 @@ def _chart(study: Replica, curves: pd.DataFrame) -> Chart:
     legend = []
     for at, (name, rows) in enumerate(curves.groupby("line", sort=False)):
         look: style.Look = {**style.line_style(at), "marker": style.marker(at), "markersize": 3.5}
-        style.draw_band(panel, rows["x"], rows, look["color"], 0.2)
+        style.draw_band(panel, rows["x"], rows["low"], rows["high"], look["color"], 0.2)
         panel.plot(rows["x"], rows["mean"], **look)
         legend.append(style.key(str(name), **look))
     if study.is_logarithmic:

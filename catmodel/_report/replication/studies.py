@@ -26,7 +26,6 @@ SOURCE = "Aha & McNulty (1989)"
 AFTER, LONG_AFTER = (5, 10, 20, 40, 70, 100, 150, 200), (200, 500, 1000, 2000, 4000)
 N_TESTS = 100
 RELEVANT, IRRELEVANT = "relevant attribute", "irrelevant attributes (mean)"
-_X = "Training instances"
 # Too small to change a guess, but it keeps the odds finite before a category has been seen.
 _BACKGROUND = 1e-9
 # The humps belong to the two categories in turn.
@@ -68,9 +67,9 @@ class Replica:
     name: str
     title: str
     caption: str
-    x_label: str
-    y_label: str
     claims: Sequence[Claim]
+    x_label: str = "Training instances"
+    y_label: str = "Accuracy"
     is_logarithmic: bool = False
 
 
@@ -78,12 +77,6 @@ def accuracy(probabilities: Floats, truth: NDArray[Any]) -> float:
     """Of guessing the likelier of two options, where a tie is half right."""
     lead = np.where(truth, 1, -1) * (probabilities[:, 1] - probabilities[:, 0])
     return float(np.mean(np.sign(lead.round(9)) + 1) / 2)
-
-
-class Tested(NamedTuple):
-    n_trained: int
-    probabilities: Floats  # of no and yes, for each concept of each test instance in turn
-    weights: Floats
 
 
 class Training:
@@ -110,7 +103,8 @@ class Training:
         self._run = as_run(shown, targets, [2] * self._n_concepts, is_nominal)
         self._sequence = lay_out(self._run)
 
-    def of(self, model: str, **fixed: float) -> Iterator[Tested]:
+    def of(self, model: str, **fixed: float) -> Iterator[tuple[int, Floats, Floats]]:
+        """Yield the number trained, P(no) and P(yes) by test instance and concept, and weights."""
         variant, first_new = make_variant(model, fixed), 0
         procedure = learning.procedure_of(_WEIGHTING[model], variant.settings)
         known = learning.blank_knowledge(self._sequence, procedure)
@@ -118,7 +112,7 @@ class Training:
         for n_done, n in enumerate(self._after):
             first_test = (n + n_done * self._n_tests) * self._n_concepts
             tests = range(first_test, first_test + self._n_tests * self._n_concepts)
-            yield Tested(n, *continuing_pass(self._sequence, procedure, *given, first_new, tests))
+            yield n, *continuing_pass(self._sequence, procedure, *given, first_new, tests)
             first_new = tests.stop
 
 
@@ -194,11 +188,7 @@ def _chessboard(points: Floats) -> Flags:
 
 def effect_of_k(draw: np.random.Generator) -> Iterator[Point]:
     examples, tests = draw.random((N_EXAMPLES, 2)), draw.random((N_TESTS, 2))
-    tasks: list[tuple[str, Callable[[Floats], Flags], float]] = [
-        (NOISY, _diagonal, _NOISE),
-        (FINE, _chessboard, 0),
-    ]
-    for name, truth, noise in tasks:
+    for name, truth, noise in [(NOISY, _diagonal, _NOISE), (FINE, _chessboard, 0.0)]:
         labels = truth(examples) ^ (draw.random(N_EXAMPLES) < noise)
         for k in KS:
             votes = KNNClassifier(k=k).fit(examples, labels).predict_proba(tests)
@@ -209,13 +199,10 @@ def irrelevant_attributes(draw: np.random.Generator) -> Iterator[Point]:
     """The first domain of the paper, with more or fewer attributes."""
     for n in N_IRRELEVANT:
         examples, tests = (draw.integers(2, size=(rows, 1 + n)) for rows in (N_EXAMPLES, N_TESTS))
-        learned = GCMSWClassifier().fit(examples, examples[:, 0]).weights_
+        labels = examples[:, 0]
+        learned = GCMSWClassifier().fit(examples, labels).weights_
         for name, weights in [(EQUAL, None), (LEARNED, np.asarray(learned))]:
-            votes = (
-                KNNClassifier(k=_K, weights=weights)
-                .fit(examples, examples[:, 0])
-                .predict_proba(tests)
-            )
+            votes = KNNClassifier(k=_K, weights=weights).fit(examples, labels).predict_proba(tests)
             yield Point("irrelevant-attributes", name, n, accuracy(np.asarray(votes), tests[:, 0]))
 
 
@@ -229,8 +216,6 @@ STUDIES = [
         f"Figure 1 of {SOURCE}",
         "Twelve Boolean attributes, of which one decides the concept. Accuracy of the model's "
         f"guess on {N_TESTS} fresh instances.",
-        _X,
-        "Accuracy",
         [
             Claim(
                 "GCM-SW learns faster than the same model with equal weights",
@@ -243,8 +228,6 @@ STUDIES = [
         "figure-2",
         f"Figure 2 of {SOURCE}",
         "The weights of gcm-sw in the same runs. All start at 1/12.",
-        _X,
-        "Weight",
         [
             Claim(
                 "The relevant attribute's weight is soon set apart",
@@ -257,13 +240,12 @@ STUDIES = [
                 lambda runs: runs[RELEVANT, 200] - runs[RELEVANT, 20],
             ),
         ],
+        y_label="Weight",
     ),
     Replica(
         "figure-3",
         f"Figure 3 of {SOURCE}",
         "Five numeric attributes and five overlapping concepts, each decided by one of them.",
-        _X,
-        "Accuracy",
         [
             Claim(
                 "GCM-MW learns overlapping concepts faster than GCM-SW",
@@ -279,8 +261,6 @@ STUDIES = [
         "knowledge, emerges from learning, and gives no measure. This one is catmodel's: half the "
         "difference between members and non-members in the log-odds of yes, in the runs of Figure "
         "1. With equal weights it is scale/12, so 12 times a value is the scale it stands for.",
-        _X,
-        "Discriminability",
         [
             Claim(
                 "Learning weights acts like a larger scale",
@@ -293,13 +273,12 @@ STUDIES = [
                 lambda runs: runs[SW, 200] - runs[SW, 20],
             ),
         ],
+        y_label="Discriminability",
     ),
     Replica(
         "footnote-5",
         f"Footnote 5 of {SOURCE}",
         "The domain of Figure 3, with much longer training.",
-        _X,
-        "Accuracy",
         [
             Claim(
                 "GCM-SW approaches GCM-MW after thousands of instances",
@@ -315,8 +294,6 @@ STUDIES = [
         "to 1, a category has humps at 0.2 and 0.6, and the other at 0.4 and 0.8, each with a "
         f"standard deviation of {SPREAD}. A second attribute is irrelevant. The learner that "
         "assumes normal categories keeps only their sizes, means and covariances.",
-        "Training instances",
-        "Accuracy",
         [
             Claim(
                 "GCM-SW as published beats chance on categories with two humps",
@@ -341,8 +318,6 @@ STUDIES = [
         "The lecture: the effect of k",
         f"k-NN on {N_EXAMPLES} points in a square, divided along its diagonal with {_NOISE:.0%} of "
         "training labels flipped, or as a 4 by 4 chessboard. Test labels have no noise.",
-        "k",
-        "Accuracy",
         [
             Claim(
                 "A larger k is less sensitive to noise",
@@ -355,14 +330,13 @@ STUDIES = [
                 lambda runs: runs[FINE, 1] - runs[FINE, 15],
             ),
         ],
+        x_label="k",
         is_logarithmic=True,
     ),
     Replica(
         "irrelevant-attributes",
         "The lecture: irrelevant attributes",
         f"k-NN with k = {_K} on {N_EXAMPLES} instances, where one Boolean attribute decides.",
-        "Irrelevant attributes",
-        "Accuracy",
         [
             Claim(
                 "Accuracy falls as irrelevant attributes are added",
@@ -375,5 +349,6 @@ STUDIES = [
                 lambda runs: runs[LEARNED, 20] - runs[EQUAL, 20],
             ),
         ],
+        x_label="Irrelevant attributes",
     ),
 ]

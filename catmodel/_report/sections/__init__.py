@@ -9,6 +9,7 @@ import pkgutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from catmodel._compare.completeness import Completeness, completeness_of
 from catmodel._compare.summary import ChoiceSummary
@@ -86,23 +87,36 @@ class Report:
             for label, name in scope.names.items()
         }
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self, figure: str = "") -> Iterator[Section]:
+        """In the order of their places, except that the one with this `figure` comes first."""
         for module in pkgutil.iter_modules(__path__):
             importlib.import_module(f"{__name__}.{module.name}")
-        for _, needs_fits, needs_choices, make in sorted(_SECTIONS, key=lambda entry: entry[0]):
-            if (self.has_fits or not needs_fits) and (self.has_choices or not needs_choices):
-                yield from make(self)
+        for it in sorted(_SECTIONS, key=lambda it: (not figure.startswith(it.figures), it.place)):
+            if (self.has_fits or not it.needs_fits) and (self.has_choices or not it.needs_choices):
+                yield from it.make(self)
 
 
 _Maker = Callable[[Report], Iterator[Section]]
-_SECTIONS: list[tuple[int, bool, bool, _Maker]] = []
+
+
+class _Entry(NamedTuple):
+    make: _Maker
+    place: int
+    figures: tuple[str, ...]
+    needs_fits: bool
+    needs_choices: bool
+
+
+_SECTIONS: list[_Entry] = []
 
 
 def section(
-    place: int, *, needs_fits: bool = True, needs_choices: bool = False
+    place: int, *figures: str, needs_fits: bool = True, needs_choices: bool = False
 ) -> Callable[[_Maker], _Maker]:
+    """`figures` are how its figures' names begin, which spares `figure` the other sections."""
+
     def register(make: _Maker) -> _Maker:
-        _SECTIONS.append((place, needs_fits, needs_choices, make))
+        _SECTIONS.append(_Entry(make, place, figures, needs_fits, needs_choices))
         return make
 
     return register

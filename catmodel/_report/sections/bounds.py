@@ -36,7 +36,7 @@ _SIDE, _JITTER = 1.75, 0.015
 _ORDER = "Responses, in order"
 
 
-@section(60, needs_choices=True)
+@section(60, "strategies", "bounds", needs_choices=True)
 def decision_bounds(report: Report) -> Iterator[Section]:
     results = report.results
     if not bound_labels(results) or (best := strategies(results)).empty:
@@ -77,11 +77,8 @@ def decision_bounds(report: Report) -> Iterator[Section]:
 
 def _counts(results: Results, best: pd.DataFrame) -> Exhibits:
     counts = strategy_counts(results, best)
-    yield from _count_charts(counts, best)
-    keys = [key for key in ("condition", "problem", "block") if key in counts]
-    names = list(counts["strategy"].unique())
-    wide = counts[keys].drop_duplicates(ignore_index=True)
-    numbers = counts["n"].to_numpy().reshape(len(wide), len(names))
+    names = [name.removeprefix("n_") for name in counts.columns if name.startswith("n_")]
+    yield from _count_charts(counts, names, best)
     columns = if_filled(counts, "condition")
     columns |= texts("problem") if counts["problem"].nunique() > 1 else {}
     columns |= {"block": ("Block", "d")} if "block" in counts else {}
@@ -89,39 +86,37 @@ def _counts(results: Results, best: pd.DataFrame) -> Exhibits:
         "strategy-counts",
         "Participants by strategy",
         "A model that is nobody's strategy has no column.",
-        wide.assign(**{f"n_{name}": column for name, column in zip(names, numbers.T, strict=True)}),
+        counts,
         columns | {f"n_{name}": (name, ",") for name in names},
     )
 
 
-def _count_charts(counts: pd.DataFrame, best: pd.DataFrame) -> Iterator[Chart]:
-    names = list(counts["strategy"].unique())
+def _count_charts(counts: pd.DataFrame, names: list[str], best: pd.DataFrame) -> Iterator[Chart]:
     looks: dict[str, style.Look] = {
         name: {"facecolor": style.colour(at), "hatch": _HATCHES[at // len(style.COLOURS) % 3]}
         for at, name in enumerate(names)
     }
     by_block = "block" in counts
     for page in pages(counts, ["condition", "problem"]):
-        figure, panels = page.grid(2.4)
-        for panel, title, rows in panels:
-            below = np.zeros(len(rows) // len(names))
+        for panel, rows in page.grid(2.4):
+            below = np.zeros(len(rows))
             for at, name in enumerate(names):
-                bars = rows[rows["strategy"] == name]
-                x = bars["block"] if by_block else at
-                panel.bar(x, bars["n"], bottom=below, edgecolor="white", **looks[name])
+                x, n = rows["block"] if by_block else at, rows[f"n_{name}"].to_numpy()
+                panel.bar(x, n, bottom=below, edgecolor="white", **looks[name])
                 if by_block:
-                    below = below + bars["n"].to_numpy()
+                    below = below + n
             panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             panel.yaxis.set_major_locator(MaxNLocator(integer=True))
-            panel.set(title=title, **({} if by_block else {"xticks": []}))
-        top = max(panel.get_ylim()[1] for panel in figure.axes)
-        for panel in figure.axes:
+            if not by_block:
+                panel.set_xticks([])
+        top = max(panel.get_ylim()[1] for panel in page.figure.axes)
+        for panel in page.figure.axes:
             panel.set_ylim(0, top)
         legend = [(Patch(edgecolor="white", **looks[name]), name) for name in names]
-        style.finish(figure, "Block" if by_block else "Strategy", "Participants", legend)
+        style.finish(page.figure, "Block" if by_block else "Strategy", "Participants", legend)
         caption = "How many participants have each strategy. The CSV file names them."
         whose = page.table[["condition", "problem"]].drop_duplicates().merge(best)
-        chart = page.chart("strategies", "Strategies", caption, figure)
+        chart = page.chart("strategies", "Strategies", caption)
         yield replace(chart, table=whose.drop(columns=["bound", "fit"]))
 
 
@@ -167,10 +162,7 @@ def _page(
         (max(n_columns * side + 0.8, 4.5), n_rows * (side + 0.2) + 1), layout="constrained"
     )
     options = sorted_names(option for bound in bounds for option in bound.responses)
-    looks: dict[str, style.Look] = {
-        option: {"color": style.colour(at), "marker": style.marker(at), "ls": "", "mew": 0}
-        for at, option in enumerate(options)
-    }
+    looks = {option: style.point_style(at) | {"mew": 0} for at, option in enumerate(options)}
     taken, tables = set(zip(rows["row"], rows["column"], strict=True)), []
     columns = [ATTRIBUTE_PREFIX + name for name in names]
     for row, bound in zip(rows.to_dict("records"), bounds, strict=True):
@@ -180,15 +172,11 @@ def _page(
         is_lowest = (row["row"] + 1, row["column"]) not in taken
         panel.tick_params(labelsize=7, labelleft=row["column"] == 0, labelbottom=is_lowest)
         whose = {key: row[key] for key in [*RUN, "condition", "block", "bound"] if key in row}
-        parts = [
-            pd.DataFrame(bound.stimuli, columns=columns).assign(line=0, response=bound.responses)
-        ]
-        parts += [
-            pd.DataFrame(line[:, : len(names)], columns=columns)
-            .drop_duplicates()
-            .assign(line=at, response="")
-            for at, line in enumerate(lines, start=1)
-        ]
+        points = pd.DataFrame(bound.stimuli, columns=columns)
+        parts = [points.assign(line=0, response=bound.responses)]
+        for at, line in enumerate(lines, start=1):
+            corners = pd.DataFrame(line[:, : len(names)], columns=columns).drop_duplicates()
+            parts.append(corners.assign(line=at, response=""))
         tables.append(pd.concat(parts).assign(**whose)[[*whose, *columns, "response", "line"]])
     legend = [style.key(f"answered {option}", ms=5, **look) for option, look in looks.items()]
     x, y, *_ = *map(style.label, names), _ORDER

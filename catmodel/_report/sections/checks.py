@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from catmodel._compare.choices import times_over_learning
@@ -31,11 +32,11 @@ from catmodel._estimate.checks import (
 from catmodel._report import style
 from catmodel._report.exhibits import Chart, Section, Table, pages, texts
 from catmodel._report.sections import Report, section
-from catmodel._report.sections.learning import draw_band, middles, who_remains
+from catmodel._report.sections.learning import middles, who_remains
 from catmodel._results.results import Results
 from catmodel._words import listing, sorted_names
 
-_TIME, _SHARE_WITHIN = "Response time (s)", "Share of the answers given within that time"
+_TIME = "Response time (s)"
 _MISS: style.Look = {"color": "#b00020", "marker": "o", "ms": 8, "mfc": "none", "ls": ""}
 _ORDER = [CURVE, STIMULUS, REPEATS, OVER_LEARNING, QUANTILE, TOO_SLOW]
 _MOST_PLACES = 6
@@ -63,9 +64,8 @@ def where_models_go_wrong(report: Report) -> Iterator[Section]:
     if len(misses):
         columns = texts("model", "measure") | {"human": (report.who.capitalize(), ".2f")}
         columns |= {"low": ("Model, from", ".2f"), "high": ("to", ".2f")}
-        files = "predictive_checks.csv" + (
-            " or time_checks.csv" if len(results.time_checks) else ""
-        )
+        files = "predictive_checks.csv"
+        files += " or time_checks.csv" if len(results.time_checks) else ""
         caption = f"A model's range holds 95% of its simulated studies. Every point is in {files}."
         tables.append(
             Table("largest-misses", "The largest miss of each kind", caption, misses, columns)
@@ -74,7 +74,7 @@ def where_models_go_wrong(report: Report) -> Iterator[Section]:
     yield Section(title, tables, text=[text], points=points)
 
 
-@section(120, needs_choices=True)
+@section(120, "response-times", "time-quantiles", needs_choices=True)
 def response_times(report: Report) -> Iterator[Section]:
     """Races are checked. Otherwise any times that were logged are only drawn."""
     title, checks, leader = "Response times", report.results.time_checks, report.verdict.leader
@@ -90,9 +90,8 @@ def response_times(report: Report) -> Iterator[Section]:
         "get at any point of that kind.",
         *_errors_in_words(checks, report.who),
     ]
-    yield Section(
-        title, _race_charts(checks, leader, report.colours[leader], report.who), text=text
-    )
+    charts = _race_charts(checks, leader, report.colours[leader], report.who)
+    yield Section(title, charts, text=text)
 
 
 def _errors_in_words(checks: pd.DataFrame, who: str) -> Iterator[str]:
@@ -110,15 +109,13 @@ def _errors_in_words(checks: pd.DataFrame, who: str) -> Iterator[str]:
 
 def _observed_charts(times: pd.DataFrame) -> Iterator[Chart]:
     for page in pages(times, TIME_PANEL):
-        figure, panels = page.grid(2.1, most_columns=page.even_columns)
-        for panel, title, rows in panels:
+        for panel, rows in page.grid(2.1, most_columns=page.even_columns):
             x, ends = middles(rows), (0, 1.05 * times["upper_quartile"].max() or 1)
             style.over_trials(panel, x, rows["n_participants"], times["last_trial"].max(), ends)
-            draw_band(panel, x, rows[["lower_quartile", "upper_quartile"]], style.FAINT)
+            style.draw_band(panel, x, rows["lower_quartile"], rows["upper_quartile"], style.FAINT)
             panel.plot(x, rows["median_rt"], **style.PEOPLES_CURVE)
-            panel.set_title(title)
-        style.label_outer(figure)
-        style.finish(figure, "Trial", _TIME)
+        style.label_outer(page.figure)
+        style.finish(page.figure, "Trial", _TIME)
         yield page.chart(
             "response-times",
             "Response times over learning",
@@ -126,7 +123,6 @@ def _observed_charts(times: pd.DataFrame) -> Iterator[Chart]:
             "of those, and the band holds the middle half of the participants. The models were "
             "fitted to the choices alone. To fit the times too, add --set response=race. "
             + who_remains(times, TIME_PANEL),
-            figure,
         )
 
 
@@ -135,48 +131,46 @@ def _race_charts(of_leader: pd.DataFrame, leader: str, colour: str, who: str) ->
     legend = [style.key(who, **style.PEOPLES_CURVE), band, style.key("miss", **_MISS)]
     curves = of_leader[of_leader[CHECK] == OVER_LEARNING]
     curves = while_enough_remain(curves, TIME_PANEL, "first_trial")
-    over_learning = (
-        "response-times",
-        f"Response times over learning, against the race of {leader}",
-        "Each participant's median time was taken in bins of trials, and the points are the "
-        f"medians of those. The coloured line is the race's. {who_remains(curves, TIME_PANEL)}",
-    )
-    quantiles = (
-        "time-quantiles",
-        f"Times of correct and wrong answers, against the race of {leader}",
-        f"The quantiles were found for each participant with at least {FEWEST_FOR_QUANTILES} such "
-        "answers, and the points are the medians of those. The coloured line is the race's. Above "
-        "the band, people are slower.",
-    )
-    for points, keys, x_label, words in [
-        (curves, TIME_PANEL, "Trial", over_learning),
-        (
-            of_leader[of_leader[CHECK] == QUANTILE],
-            [*TIME_PANEL, "answers"],
-            _SHARE_WITHIN,
-            quantiles,
-        ),
-    ]:
-        # One very wide band must not flatten the rest.
-        top = 1.08 * min(points[["human", "high"]].max().max(), 2 * points["human"].max()) or 1
-        for page in pages(points, keys):
-            figure, panels = page.grid(2.1, most_columns=page.even_columns)
-            for panel, title, rows in panels:
-                if points is curves:
-                    x, last = middles(rows), curves["last_trial"].max()
-                    style.over_trials(panel, x, rows["n_participants"], last, (0, top))
-                    panel.set_title(title)
-                else:
-                    x = rows["quantile"]
-                    panel.set_xticks(QUANTILES, [f"{share:.0%}" for share in QUANTILES])
-                    panel.set(title=title or rows["answers"].iloc[0], ylim=(0, top))
-                draw_band(panel, x, rows[["low", "high"]], colour)
-                panel.plot(x, rows["predicted"], color=colour, lw=1.2)
-                panel.plot(x, rows["human"], **style.PEOPLES_CURVE)
-                panel.plot(x[rows["misfit"]], rows["human"][rows["misfit"]], **_MISS)
-            style.label_outer(figure)
-            style.finish(figure, x_label, _TIME, legend)
-            yield page.chart(*words, figure)
+    for page in pages(curves, TIME_PANEL):
+        for panel, rows in page.grid(2.1, most_columns=page.even_columns):
+            x, last = middles(rows), curves["last_trial"].max()
+            style.over_trials(panel, x, rows["n_participants"], last, (0, _top(curves)))
+            _draw_race(panel, x, rows, colour)
+        style.label_outer(page.figure)
+        style.finish(page.figure, "Trial", _TIME, legend)
+        yield page.chart(
+            "response-times",
+            f"Response times over learning, against the race of {leader}",
+            "Each participant's median time was taken in bins of trials, and the points are the "
+            f"medians of those. The coloured line is the race's. {who_remains(curves, TIME_PANEL)}",
+        )
+    quantiles = of_leader[of_leader[CHECK] == QUANTILE]
+    for page in pages(quantiles, [*TIME_PANEL, "answers"], lone="answers"):
+        for panel, rows in page.grid(2.1, most_columns=page.even_columns):
+            panel.set_xticks(QUANTILES, [f"{share:.0%}" for share in QUANTILES])
+            panel.set_ylim(0, _top(quantiles))
+            _draw_race(panel, rows["quantile"], rows, colour)
+        style.label_outer(page.figure)
+        style.finish(page.figure, "Share of the answers given within that time", _TIME, legend)
+        yield page.chart(
+            "time-quantiles",
+            f"Times of correct and wrong answers, against the race of {leader}",
+            f"The quantiles were found for each participant with at least {FEWEST_FOR_QUANTILES} "
+            "such answers, and the points are the medians of those. The coloured line is the "
+            "race's. Above the band, people are slower.",
+        )
+
+
+def _top(points: pd.DataFrame) -> float:
+    """One very wide band must not flatten the rest."""
+    return float(1.08 * min(points[["human", "high"]].max().max(), 2 * points["human"].max()) or 1)
+
+
+def _draw_race(panel: Axes, x: "pd.Series[float]", rows: pd.DataFrame, colour: str) -> None:
+    style.draw_band(panel, x, rows["low"], rows["high"], colour)
+    panel.plot(x, rows["predicted"], color=colour, lw=1.2)
+    panel.plot(x, rows["human"], **style.PEOPLES_CURVE)
+    panel.plot(x[rows["misfit"]], rows["human"][rows["misfit"]], **_MISS)
 
 
 def _misses_of(results: Results, verdict: Verdict) -> pd.DataFrame:
@@ -274,9 +268,8 @@ def _telling(checks: pd.DataFrame) -> list[str]:
     """List the fewest of condition, problem and question that tell the panels apart."""
     panels, keys = checks.loc[checks["question"] != "", PANEL].drop_duplicates(), list[str]()
     for key in PANEL:
-        if len(panels.drop_duplicates([*keys, key])) > (
-            panels.groupby(keys).ngroups if keys else 1
-        ):
+        n_apart = len(panels.drop_duplicates(keys)) if keys else 1
+        if len(panels.drop_duplicates([*keys, key])) > n_apart:
             keys.append(key)
     return keys
 

@@ -18,17 +18,22 @@ from catmodel._compare.summary import (
 from catmodel._data.rows import PANEL
 from catmodel._estimate.checks import TEST, WITH_FEEDBACK
 from catmodel._report import style
-from catmodel._report.exhibits import Chart, Exhibits, Section, Table, pages, texts
+from catmodel._report.exhibits import Chart, Columns, Exhibits, Section, Table, pages, texts
 from catmodel._report.sections import Report, section
 
 PREDICTIONS = (
     "Hollow marks are predictions: those responses were excluded or unscored, so no model was "
     "fitted to them."
 )
+AGREEMENT: Columns = {
+    "n_points": ("Points", ","),
+    "rmsd": ("RMSD", ".3f"),
+    "variance_explained": ("Variance explained", ".1%"),
+}
 _MOST_STIMULI_IN_A_ROW = 60
 
 
-@section(10, needs_choices=True)
+@section(10, "stimuli", "test-stimuli", "calibration", needs_choices=True)
 def choice_probabilities(report: Report) -> Iterator[Section]:
     yield Section("Choice probabilities", _exhibits(report.choices, report.who))
 
@@ -118,19 +123,11 @@ def _scatter_caption(rows: pd.DataFrame, median_responses: float) -> str:
 def _agreement_table(probabilities: pd.DataFrame) -> Table:
     summary = agreement(probabilities, ["trials", "condition"])
     summary = summary.sort_values("trials", ascending=False, kind="stable")
-    return Table(
-        "agreement",
-        "Agreement per stimulus, in each condition",
-        "The two measures of the figure above, condition by condition.",
-        summary,
-        {
-            **(texts("trials") if summary["trials"].nunique() > 1 else {}),
-            **texts("condition", "model"),
-            "n_points": ("Points", ","),
-            "rmsd": ("RMSD", ".3f"),
-            "variance_explained": ("Variance explained", ".1%"),
-        },
-    )
+    columns = texts("trials") if summary["trials"].nunique() > 1 else {}
+    columns |= texts("condition", "model") | AGREEMENT
+    caption = "The two measures of the figure above, condition by condition."
+    title = "Agreement per stimulus, in each condition"
+    return Table("agreement", title, caption, summary, columns)
 
 
 def _test_stimulus_charts(choices: ChoiceSummary, who: str) -> Iterator[Chart]:
@@ -138,28 +135,22 @@ def _test_stimulus_charts(choices: ChoiceSummary, who: str) -> Iterator[Chart]:
     tests = probabilities[probabilities["trials"] != WITH_FEEDBACK]
     keys = [*PANEL, "option"]
     tests = tests[tests.groupby(keys)["stimulus"].transform("nunique") <= _MOST_STIMULI_IN_A_ROW]
+    caption = (
+        "How often each option was chosen on trials without feedback, with a 95% confidence "
+        "interval, beside each model's probability. "
+    )
+    fitted = "These responses count in the fit, so this is no held-out prediction."
+    caption += PREDICTIONS if has_predictions(tests) else fitted
     for page in pages(tests.join(choices.stimuli, on="stimulus"), keys, most=16):
         longest = max(rows["stimulus"].nunique() for _, rows in page.panels)
         columns = 4 if longest <= 8 else 3 if longest <= 20 else 1
-        figure, panels = page.grid(2.3 if columns > 1 else 1.7, most_columns=columns)
-        for panel, title, rows in panels:
+        for panel, rows in page.grid(2.3 if columns > 1 else 1.7, most_columns=columns):
             people = draw_beside_models(panel, rows, models, spread=0.45)
             style.tick_stimuli(panel, range(len(people)), people["stimulus"], 14)
-            panel.set(title=title, yticks=[0, 0.5, 1])
+            panel.set_yticks([0, 0.5, 1])
         legend = legend_beside_models(page.table, models, who)
-        style.finish(figure, "Stimulus", "Choice probability", legend)
-        yield page.chart(
-            "test-stimuli",
-            "Test trials, stimulus by stimulus",
-            "How often each option was chosen on trials without feedback, with a 95% confidence "
-            "interval, beside each model's probability. "
-            + (
-                PREDICTIONS
-                if has_predictions(tests)
-                else "These responses count in the fit, so this is no held-out prediction."
-            ),
-            figure,
-        )
+        style.finish(page.figure, "Stimulus", "Choice probability", legend)
+        yield page.chart("test-stimuli", "Test trials, stimulus by stimulus", caption)
 
 
 def draw_beside_models(

@@ -1,6 +1,5 @@
 """How the models compare: over the group, in total, on held-out responses and person by person."""
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -64,7 +63,7 @@ def _whose(table: pd.DataFrame) -> Columns:
     return if_filled(table, "condition") | block | texts("model")
 
 
-@section(0, needs_fits=False)
+@section(0, "evidence", needs_fits=False)
 def opening(report: Report) -> Iterator[Section]:
     """The conclusion's figure, which needs no heading."""
     if len(report.verdict.scores):
@@ -113,7 +112,7 @@ def _evidence_chart(report: Report) -> Chart:
     return Chart("evidence", "How good each model is", caption, figure, table.reset_index())
 
 
-@section(30, needs_fits=False)
+@section(30, "attributions", "models-by-block", needs_fits=False)
 def model_frequencies(report: Report) -> Iterator[Section]:
     title, frequencies = "Which model people follow", report.comparison.frequencies
     if frequencies.empty:
@@ -126,23 +125,20 @@ def model_frequencies(report: Report) -> Iterator[Section]:
     ]
     if "block" in frequencies:
         text[0] += " in one block, so they may follow another model in the next."
-        charts = _block_charts(frequencies, report.colours)
-        exhibits = itertools.chain[Chart | Table](charts, [_frequency_table(frequencies)])
     else:
         text[0] += ", over all their runs."
-        exhibits = itertools.chain(
-            [_frequency_table(frequencies), _attribution_chart(report.comparison, report.colours)]
-        )
     if first["n_participants"] < FEWEST_FOR_HEADLINE:
         text.append(
             f"With fewer than {FEWEST_FOR_HEADLINE} participants it can seldom name a winner, so "
             "the conclusion does not rest on it."
         )
-    yield Section(title, exhibits, text=text)
+    yield Section(title, _frequency_exhibits(report.comparison, report.colours), text=text)
 
 
-def _frequency_table(frequencies: pd.DataFrame) -> Table:
-    return Table(
+def _frequency_exhibits(comparison: Comparison, colours: dict[str, str]) -> Exhibits:
+    if "block" in (frequencies := comparison.frequencies):
+        yield from _block_charts(frequencies, colours)
+    yield Table(
         "model-frequencies",
         "How common each model is",
         "Share is the estimated part of the population that follows the model. P(most common) is "
@@ -159,29 +155,30 @@ def _frequency_table(frequencies: pd.DataFrame) -> Table:
             "omnibus_risk": ("P(all equal)", p_value),
         },
     )
+    if "block" not in frequencies:
+        yield _attribution_chart(comparison, colours)
 
 
 def _block_charts(frequencies: pd.DataFrame, colours: dict[str, str]) -> Iterator[Chart]:
     models = list(frequencies["model"].unique())
     for page in pages(frequencies, ["condition"]):
-        figure, panels = page.grid(2.0, most_columns=3)
         lines = {}
-        for panel, title, rows in panels:
+        for panel, rows in page.grid(2.0, most_columns=3):
             for model, shares in rows.groupby("model", sort=False):
                 blocks, colour = shares["block"], colours[str(model)]
                 marker = style.marker(models.index(model))
-                style.draw_band(panel, blocks, shares, colour, 0.15)
+                style.draw_band(panel, blocks, shares["low"], shares["high"], colour, 0.15)
                 [lines[str(model)]] = panel.plot(
                     blocks, shares["frequency"], color=colour, marker=marker, ms=4
                 )
-            panel.set(title=title or "everyone", ylim=(0, 1))
+            panel.set(title=panel.get_title() or "everyone", ylim=(0, 1))
             panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             panel.yaxis.set_major_formatter(PercentFormatter(1))
         legend = [(line, model) for model, line in lines.items()]
-        style.finish(figure, "Block", "Share of people", legend)
+        style.finish(page.figure, "Block", "Share of people", legend)
         caption = "The estimated share of people who follow each model, with its 95% interval."
         yield page.chart(
-            "models-by-block", "The models that people follow, block by block", caption, figure
+            "models-by-block", "The models that people follow, block by block", caption
         )
 
 
@@ -306,17 +303,14 @@ def similarity_forms(report: Report) -> Iterator[Section]:
         "evidence allows for both, unless you choose one, as with --set p=1.",
         " ".join(form_findings(report.jointly_named, with_unclear=True)),
     ]
+    scores: Columns = {"log_evidence": ("Log evidence", ",.1f"), "share": ("Share", ".0%")}
     table = Table(
         "similarity-forms",
         "Evidence for each form",
         "The log evidence is the model's if everyone had that form. The share is of the fits, if "
         "each may have its own.",
         forms,
-        {
-            **texts("model", "form"),
-            "log_evidence": ("Log evidence", ",.1f"),
-            "share": ("Share", ".0%"),
-        },
+        texts("model", "form") | scores,
     )
     yield Section("The form of similarity", [table], text=text)
 
@@ -363,7 +357,7 @@ def held_out_prediction(report: Report) -> Iterator[Section]:
     yield Section(title, [table], text=text)
 
 
-@section(140)
+@section(140, "participant-differences")
 def participants(report: Report) -> Iterator[Section]:
     verdict = report.verdict
     if verdict.has_rivals and not (verdict.shared or verdict.by_block):

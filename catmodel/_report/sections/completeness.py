@@ -18,7 +18,7 @@ from catmodel._words import listing
 _MOST_CONDITIONS = 12
 
 
-@section(20)
+@section(20, "yardstick")
 def against_the_yardstick(report: Report) -> Iterator[Section]:
     completeness, model = report.completeness, report.verdict.leader
     if completeness is None or model not in completeness.table.index:

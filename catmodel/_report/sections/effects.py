@@ -34,7 +34,7 @@ from catmodel._words import count, listing, p_value
 _MOST_POINTS = 24
 
 
-@section(5)
+@section(5, "effect")
 def effects(report: Report) -> Iterator[Section]:
     results = report.jointly_named
     entries = results.manifest.plan.models
@@ -110,15 +110,13 @@ def _posterior_charts(results: Results) -> Iterator[Chart]:
     values = with_sizes(results.effect_values)
     values["first"] = values.groupby(keys[:-1])["level"].transform("first")
     shown = values[[*keys, "first", "measure", "size_low", "size_high", "probability_higher"]]
+    colour = style.colour(0)
     for page in pages(results.effect_posteriors.merge(shown, on=keys), keys):
-        figure, panels = page.grid(2.0, most_columns=3)
-        for panel, _, rows in panels:
+        for panel, rows in page.grid(2.0, most_columns=3):
             effect, x, y = rows.iloc[0], rows["value"], rows["density"]
             inner = np.linspace(effect["size_low"], effect["size_high"])
-            panel.fill_between(
-                inner, np.interp(inner, x, y), color=style.colour(0), alpha=0.3, lw=0
-            )
-            panel.plot(x, y, color=style.colour(0))
+            style.draw_band(panel, inner, 0, np.interp(inner, x, y), colour)
+            panel.plot(x, y, color=colour)
             panel.axvline(0 if effect["measure"] == DIFFERENCE else 1, color=style.PEOPLE, lw=0.8)
             if effect["measure"] != DIFFERENCE:
                 style.use_logs(panel, "x")
@@ -138,24 +136,23 @@ def _posterior_charts(results: Results) -> Iterator[Chart]:
                 ylim=(0, None),
                 yticks=[],
             )
-        style.finish(figure, "", "Posterior density")
+        style.finish(page.figure, "", "Posterior density")
         caption = (
             "How probable each size of effect is, given the data and the priors. The shaded part "
             "is the 95% credible interval, and the upright line is no effect."
         )
-        yield page.chart("effect-posteriors", "The posterior of each effect", caption, figure)
+        yield page.chart("effect-posteriors", "The posterior of each effect", caption)
 
 
 def _effect_charts(values: pd.DataFrame, interval: str) -> Iterator[Chart]:
     for page in pages(values, ["model", "parameter", "covariate"]):
-        figure, panels = page.grid(2.2, most_columns=3)
-        for panel, _, rows in panels:
+        for panel, rows in page.grid(2.2, most_columns=3):
             _draw_effect(panel, rows)
         caption = (
             f"The median person's value, with its 95% {interval}. Two can overlap although "
             "the difference is reliable, so judge differences by the table."
         )
-        yield page.chart("effect-plot", "Typical values", caption, figure)
+        yield page.chart("effect-plot", "Typical values", caption)
 
 
 def _draw_effect(panel: Axes, rows: pd.DataFrame) -> None:
@@ -166,7 +163,7 @@ def _draw_effect(panel: Axes, rows: pd.DataFrame) -> None:
         look: style.Look = {"marker": style.marker(at), "label": style.label(where, 28)}
         if first["is_numeric"]:
             x = line["level"].to_numpy(float)
-            style.draw_band(panel, x, line, colour, 0.15)
+            style.draw_band(panel, x, line["low"], line["high"], colour, 0.15)
             panel.plot(x, line["estimate"], color=colour, ms=4, **look)
         else:
             x = np.arange(len(levels)) + 0.4 * (at - (len(lines) - 1) / 2) / len(lines)

@@ -17,7 +17,7 @@ from catmodel._report.sections import Report, section
 _MOST_BAND_POINTS = 200
 
 
-@section(12, needs_choices=True)
+@section(12, "learning-curves", needs_choices=True)
 def learning_curves(report: Report) -> Iterator[Section]:
     charts = _learning_charts(report.choices, report.who)
     yield Section("Learning curves", charts, "No scored response was followed by feedback.")
@@ -28,36 +28,30 @@ def _learning_charts(choices: ChoiceSummary, who: str) -> Iterator[Chart]:
     # Two people's interval spans nearly everything.
     curves.loc[curves["n_participants"] == 2, ["low", "high"]] = np.nan
     # Conditions that learn without classifying have no curve, so a lone panel must say whose it is.
-    has_conditions = chance.index.get_level_values("condition").nunique() > 1
+    lone = "condition" if chance.index.get_level_values("condition").nunique() > 1 else ""
     floor = max(min(curves[["low", "human", "predicted"]].min().min(), chance.min()) - 0.03, 0)
-    for page in pages(curves, PANEL):
-        figure, panels = page.grid(2.3, most_columns=page.even_columns)
-        for panel, title, rows in panels:
+    for page in pages(curves, PANEL, lone=lone):
+        for panel, rows in page.grid(2.3, most_columns=page.even_columns):
             people = rows[rows["model"] == models[0]]
-            x = middles(people)
-            ends = (floor, 1.02)
+            x, ends = middles(people), (floor, 1.02)
             style.over_trials(panel, x, people["n_participants"], curves["last_trial"].max(), ends)
-            draw_band(panel, x, people[["low", "high"]], style.FAINT)
+            style.draw_band(panel, x, people["low"], people["high"], style.FAINT)
             panel.plot(x, people["human"], zorder=3, **style.PEOPLES_CURVE)
             for at, model in enumerate(models):
                 curve = rows[rows["model"] == model]
-                lone = style.marker(at) if len(curve) == 1 else ""
-                panel.plot(middles(curve), curve["predicted"], marker=lone, **style.line_style(at))
+                mark = style.marker(at) if len(curve) == 1 else ""
+                panel.plot(middles(curve), curve["predicted"], marker=mark, **style.line_style(at))
             panel.axhline(chance[tuple(rows[PANEL].iloc[0])], color=style.FAINT, lw=0.6, zorder=0)
-            panel.set_title(
-                title or (style.label(rows["condition"].iloc[0]) if has_conditions else "")
-            )
-        style.label_outer(figure)
+        style.label_outer(page.figure)
         legend = [style.key(who, **style.PEOPLES_CURVE)]
         legend += [style.key(name, **style.line_style(at)) for at, name in enumerate(models)]
-        style.finish(figure, "Trial", "Proportion correct", legend)
+        style.finish(page.figure, "Trial", "Proportion correct", legend)
         yield page.chart(
             "learning-curves",
             "Learning curves",
             "Accuracy on trials with feedback, beside each model's probability of the correct "
             "option on the same trials. The band is a 95% confidence interval, and the thin line "
             f"is chance. {who_remains(curves, PANEL)}",
-            figure,
         )
 
 
@@ -76,14 +70,7 @@ def middles(bins: pd.DataFrame) -> "pd.Series[float]":
     return (bins["first_trial"] + bins["last_trial"]) / 2
 
 
-def draw_band(panel: Axes, x: "pd.Series[float]", ends: pd.DataFrame, colour: str) -> None:
-    low, high = ends.to_numpy(float).T
-    if len(x) == 1:
-        panel.vlines(x, low, high, color=colour, alpha=0.3, lw=10)
-    panel.fill_between(x, low, high, color=colour, alpha=0.3, lw=0)
-
-
-@section(130, needs_choices=True)
+@section(130, "weights", needs_choices=True)
 def attribute_weights(report: Report) -> Iterator[Section]:
     if report.results.trials.metadata.attributes:
         charts = _weight_charts(report.choices, report.fitted)
@@ -111,23 +98,20 @@ def _weight_charts(choices: ChoiceSummary, names: dict[str, str]) -> Iterator[Ch
         legend = [style.key(name.removeprefix(WEIGHT_PREFIX), **looks[name]) for name in coloured]
         grey = " Attributes with small weights are grey." if len(coloured) < len(weights) else ""
         for page in pages(curves, keys, most=16):
-            figure, panels = page.grid(1.9)
-            for panel, title, rows in panels:
+            for panel, rows in page.grid(1.9):
                 for name, look in looks.items():
                     panel.plot(rows["trial"], rows[name], **look)
                 _draw_bands(panel, rows, {name: looks[name]["color"] for name in coloured})
                 last = curves["trial"].max()
                 style.over_trials(panel, rows["trial"], rows["n_participants"], last, (0, top))
-                panel.set_title(title)
-            style.label_outer(figure)
-            style.finish(figure, "Trial", f"Weight in {style.label(model)}", legend)
+            style.label_outer(page.figure)
+            style.finish(page.figure, "Trial", f"Weight in {style.label(model)}", legend)
             yield page.chart(
                 f"weights-model{number}",
                 f"Attribute weights of {model}",
                 "Each line is one attribute's mean weight before each trial, with a 95% confidence "
                 "interval from three participants up. These are the model's weights, not "
                 f"measurements of attention.{grey} {who_remains(curves, keys)}",
-                figure,
             )
 
 

@@ -80,7 +80,7 @@ class Palette:
         return [(Patch(color=style.colour(at)), name) for at, name in enumerate(self._names)]
 
 
-@section(90, needs_choices=True)
+@section(90, "generalisation", needs_choices=True)
 def generalisation(report: Report) -> Iterator[Section]:
     if maps := report.choices.maps:
         if report.verdict.is_pooled:  # nobody has a map of their own
@@ -91,9 +91,9 @@ def generalisation(report: Report) -> Iterator[Section]:
 def _charts(maps: Maps, models: list[str], who: str) -> Iterator[Chart]:
     palette = Palette(maps.group)
     for page in pages(maps.group, MAP, _LINES_PER_FIGURE):
-        figure = _group_figure(page, maps, palette, models, who)
+        page.figure = _group_figure(page, maps, palette, models, who)
         title = f"Generalisation over {_name(maps.space.x)} and {_name(maps.space.y)}"
-        yield page.chart("generalisation", title, _caption(maps, who), figure)
+        yield page.chart("generalisation", title, _caption(maps, who))
     if maps.n_people < 2:
         return
     caption = "The same maps for each participant, on the same axes and in the same colours."
@@ -105,8 +105,8 @@ def _charts(maps: Maps, models: list[str], who: str) -> Iterator[Chart]:
     ends = maps.group.groupby(MAP).agg({name: "min" if "from" in name else "max" for name in EDGES})
     keys = ["participant", *MAP]
     for page in pages(maps.people, keys, _PEOPLE_PER_FIGURE, limit=_MOST_PEOPLES_LINES):
-        figure = _peoples_figure(page, ends, maps, palette, models)
-        yield page.chart("generalisation-people", "Generalisation, one by one", caption, figure)
+        page.figure = _peoples_figure(page, ends, maps, palette, models)
+        yield page.chart("generalisation-people", "Generalisation, one by one", caption)
 
 
 def _name(column: str) -> str:
@@ -134,20 +134,14 @@ def _caption(maps: Maps, who: str) -> str:
 def _lines(page: Page, palette: Palette, models: list[str]) -> list[tuple[str, pd.DataFrame]]:
     """For each line of maps, its title and its coloured cells."""
     rows = pd.concat([cells.assign(line=at) for at, (_, cells) in enumerate(page.panels)])
-    lines = palette.of_cells(rows, models).groupby("line")
-    return [
-        (
-            title.replace("\n", ", ").replace(" · ", ", "),
-            cells.assign(is_crossed=_is_crossed(cells)),
-        )
-        for (title, _), (_, cells) in zip(page.panels, lines, strict=True)
-    ]
-
-
-def _is_crossed(cells: pd.DataFrame) -> "pd.Series[bool]":
-    """Where a whole map is a prediction, its title says so."""
-    is_predicted = cells["trials"] == PREDICTED
-    return is_predicted & (cells["column"] > 0) & (not is_predicted.all())
+    lines, by_line = [], palette.of_cells(rows, models).groupby("line")
+    for (title, _), (_, cells) in zip(page.panels, by_line, strict=True):
+        is_predicted = cells["trials"] == PREDICTED
+        # Where a whole map is a prediction, its title says so.
+        is_crossed = is_predicted & (cells["column"] > 0) & (not is_predicted.all())
+        one_line = title.replace("\n", ", ").replace(" · ", ", ")
+        lines.append((one_line, cells.assign(is_crossed=is_crossed)))
+    return lines
 
 
 def _frame(width: float, heights: list[float]) -> tuple[Figure, SubFigure, list[SubFigure]]:
@@ -224,12 +218,9 @@ def _draw_cells(panel: Axes, cells: pd.DataFrame, side: float) -> None:
     if len(boxes := cells[~is_point]):
         x = boxes[["x_from", "x_to", "x_to", "x_from"]].to_numpy()
         y = boxes[["y_from", "y_from", "y_to", "y_to"]].to_numpy()
-        colours = boxes[RGB].to_numpy()
-        panel.add_collection(
-            PolyCollection(
-                list(np.dstack([x, y])), fc=colours, ec=colours, lw=0.2, rasterized=is_many
-            )
-        )
+        corners, colours = list(np.dstack([x, y])), boxes[RGB].to_numpy()
+        patches = PolyCollection(corners, fc=colours, ec=colours, lw=0.2, rasterized=is_many)
+        panel.add_collection(patches)
         panel.autoscale_view()
     if len(points := cells[is_point]):
         area, colours = (5 * side) ** 2, points[RGB].to_numpy()
@@ -272,9 +263,8 @@ def _peoples_figure(
             panel.text(place, 0, name, size="small", ha="center", va="bottom", rotation=turn)
     cells = pd.concat(tiles)
     squares = cells.drop_duplicates(["left", "bottom"])
-    corners = squares[["left", "bottom"]].to_numpy()[:, None] + side * np.array(
-        [[0, 0], [1, 0], [1, 1], [0, 1]]
-    )
+    square = side * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    corners = squares[["left", "bottom"]].to_numpy()[:, None] + square
     grounds = np.where(squares["x_from"] == squares["x_to"], "white", EMPTY)
     panel.add_collection(PolyCollection(list(corners), fc=grounds, lw=0))
     _draw_cells(panel, cells, side)

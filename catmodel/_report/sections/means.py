@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from catmodel._compare.verdict import under_names
 from catmodel._data.columns import ATTRIBUTE_PREFIX, DAY
 from catmodel._estimate.means import ACCURACY, ERROR, NAMING, OPTION, SHARE, errors_of
 from catmodel._report import style
@@ -19,7 +20,7 @@ _NAMED_BY_COLUMN = (*_IN_TIME, "stimulus", "category")
 _MOST_NAMES_ON_AN_AXIS = 60
 
 
-@section(-1)
+@section(-1, "means")
 def published_means(report: Report) -> Iterator[Section]:
     """They open the report, and so need no heading."""
     if len(report.results.means):
@@ -27,9 +28,7 @@ def published_means(report: Report) -> Iterator[Section]:
 
 
 def _exhibits(report: Report) -> Exhibits:
-    means = report.results.means
-    means = means[means["model"].isin(list(report.fitted))]
-    means = means.assign(model=means["model"].map(report.fitted))
+    means = under_names(report.results.means, report.fitted)
     along, apart = _layout(means)
     is_curve = len(along) == 1 and along[0] in _IN_TIME and means[along[0]].dtype.kind == "i"
     shown = means.assign(
@@ -39,24 +38,21 @@ def _exhibits(report: Report) -> Exhibits:
     top = 1.05 * means[["observed", "predicted"]].max().max()
     for page in pages(shown, ["panel"]):
         n_places = shown.groupby("panel")["place"].nunique().max()
-        most_columns = 3 if len(page.panels) in (5, 6, 9) else page.even_columns
-        figure, panels = page.grid(
-            2.3, most_columns=most_columns if is_curve or n_places < 13 else 2
-        )
-        for panel, title, rows in panels:
+        columns = 3 if len(page.panels) in (5, 6, 9) else page.even_columns
+        for panel, rows in page.grid(2.3, most_columns=columns if is_curve or n_places < 13 else 2):
             _draw(panel, rows, models, along[0] if is_curve else None)
-            panel.set(title=title, ylim=(-0.03 * top, top))
+            panel.set_ylim(-0.03 * top, top)
         legend = [style.key("published", **style.PEOPLES_CURVE)]
         if is_curve:
             legend += [style.key(name, **style.line_style(at)) for at, name in enumerate(models)]
         else:
             legend += style.marker_legend(models)
         axis = ", ".join(name.removeprefix(ATTRIBUTE_PREFIX) for name in along).capitalize()
-        style.finish(figure, axis, _AXES[means["measure"].iloc[0]], legend)
+        style.finish(page.figure, axis, _AXES[means["measure"].iloc[0]], legend)
         caption = "Each model is at its estimates, and is averaged over the design's sequences."
         if "se" in means:
             caption += " Bars are standard errors."
-        yield page.chart("means", "The published means, beside each model's", caption, figure)
+        yield page.chart("means", "The published means, beside each model's", caption)
     yield Table(
         "mean-errors",
         "How far each model is from the means",

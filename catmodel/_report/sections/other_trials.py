@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,6 +46,7 @@ from catmodel._report.exhibits import (
 )
 from catmodel._report.sections import Report, section
 from catmodel._report.sections.choices import (
+    AGREEMENT,
     PREDICTIONS,
     draw_beside_models,
     has_predictions,
@@ -66,6 +66,7 @@ _LONGEST_NAME, _INCHES_PER_LETTER = 28, 0.05
 _MOST_BLOCKS_NAMED = 10
 _PROPORTION = (0.0, 1.0)
 _OLD_AND_NEW = {OLD: "old stimuli", NEW: "new stimuli", "": "neither"}
+_FIGURES = "recognition-stimuli", "ratings-stimuli", "inference-blocks"
 _Scales = Mapping[str, tuple[float, float]]
 # By kind: its name, what is drawn, and the exemplars that are summed over.
 _SIMILARITY_WORDING = {
@@ -74,14 +75,7 @@ _SIMILARITY_WORDING = {
 }
 
 
-class _MeasureWording(NamedTuple):
-    name: str
-    title: str
-    caption: str
-    y: str
-
-
-@section(80, needs_choices=True)
+@section(80, "test-conditions", needs_choices=True)
 def accuracy_at_test(report: Report) -> Iterator[Section]:
     """Where people learn without classifying, this is all that shows how much they learned."""
     choices, who = report.choices, report.who
@@ -106,24 +100,22 @@ def _condition_charts(table: pd.DataFrame, caption: str, models: list[str], who:
     if has_predictions(table):
         caption += f" {PREDICTIONS}"
     for page in pages(table, [key for key in ASKED if key != "condition"]):
-        figure, panels = page.grid(2.4, most_columns=3)
-        for panel, title, rows in panels:
+        for panel, rows in page.grid(2.4, most_columns=3):
             people = draw_beside_models(panel, rows, models, spread=0.4)
             names = [style.label(name or "all", 16) for name in people["condition"]]
-            turn = style.upright_if(len(names) * min(len(panels), 3) > 6)
+            turn = style.upright_if(len(names) * min(len(page.panels), 3) > 6)
             panel.set_xticks(range(len(names)), names, rotation=turn)
-            panel.set_title(title)
         legend = legend_beside_models(page.table, models, who)
-        style.finish(figure, "Condition", "Proportion correct", legend)
-        yield page.chart("test-conditions", "Accuracy by condition", caption, figure)
+        style.finish(page.figure, "Condition", "Proportion correct", legend)
+        yield page.chart("test-conditions", "Accuracy by condition", caption)
 
 
-@section(13)
+@section(13, *_FIGURES)
 def fitted_kinds(report: Report) -> Iterator[Section]:
     yield from _sections(report, are_fitted=True)
 
 
-@section(210, needs_fits=False)
+@section(210, *_FIGURES, needs_fits=False)
 def other_kinds(report: Report) -> Iterator[Section]:
     yield from _sections(report, are_fitted=False)
 
@@ -135,14 +127,14 @@ def _sections(report: Report, *, are_fitted: bool) -> Iterator[Section]:
         return
     rows = rows[rows[KIND].isin(fitted) == are_fitted]
     pooled = is_pooled(standard_rows(results.trials))
-    for kind, (title, name, exhibits_of) in _KINDS.items():
+    for kind, (title, exhibits_of) in _KINDS.items():
         if (of_kind := rows[rows[KIND] == kind]).empty:
             continue
         if are_fitted:
             of_kind = describing.with_expected(of_kind, results, report.fitted)
         if pooled:
             of_kind = of_kind.assign(participant="")
-        table = _counts(of_kind, name, f"{title}: the trials")
+        table = _counts(of_kind, title.lower(), f"{title}: the trials")
         exhibits = itertools.chain(exhibits_of(of_kind, results.trials), [table])
         yield Section(title, map(_without_people, exhibits) if pooled else exhibits)
     if len(rest := rows[~rows[KIND].isin(list(_KINDS))]):
@@ -160,11 +152,8 @@ def _without_people(exhibit: Chart | Table) -> Chart | Table:
 
 def _groups(table: pd.DataFrame, keys: list[str]) -> Columns:
     """Condition and phase wherever they are named, and the rest where they vary."""
-    return {
-        key: (key.capitalize(), TEXT)
-        for key in keys
-        if table[key].nunique() > 1 or (key in ("condition", "phase") and table[key].ne("").any())
-    }
+    named = [key for key in ("condition", "phase") if table[key].ne("").any()]
+    return texts(*(key for key in keys if key in named or table[key].nunique() > 1))
 
 
 def _counts(rows: pd.DataFrame, name: str, title: str) -> Table:
@@ -213,15 +202,8 @@ def _recognition(rows: pd.DataFrame, trials: TrialTable) -> Exhibits:
                 **interval(".2f", "CI"),
             },
         )
-    wording = _MeasureWording(
-        "recognition-stimuli",
-        "Recognition, stimulus by stimulus",
-        f"How often each stimulus was called old. {_OVER_PEOPLE}",
-        "P(old)",
-    )
-    by_stimulus = describing.called_old(rows)
-    yield from _stimulus_charts(by_stimulus, wording, {}, _OLD_AND_NEW)
-    yield from _agreement(by_stimulus, "recognition")
+    caption = f"How often each stimulus was called old. {_OVER_PEOPLE}"
+    yield from _by_stimulus(RECOGNITION, describing.called_old(rows), caption, "P(old)", {})
 
 
 def _ratings(rows: pd.DataFrame, trials: TrialTable) -> Exhibits:
@@ -237,25 +219,7 @@ def _ratings(rows: pd.DataFrame, trials: TrialTable) -> Exhibits:
     yield Table("ratings", "Mean ratings", caption, table, columns)
     scales = _scales_of(ratings, trials)
     y = "Mean rating" + (f" of {style.label(next(iter(scales)))}" if len(scales) == 1 else "")
-    wording = _MeasureWording("ratings-stimuli", "Ratings, stimulus by stimulus", caption, y)
-    by_stimulus = describing.ratings_by_stimulus(ratings)
-    yield from _stimulus_charts(by_stimulus, wording, scales, {})
-    yield from _agreement(by_stimulus, "ratings")
-
-
-def _agreement(by_stimulus: pd.DataFrame, name: str) -> Iterator[Table]:
-    if not models_in(by_stimulus):
-        return
-    columns: Columns = {**texts("question", "model"), "n_points": ("Points", ",")}
-    columns |= {"rmsd": ("RMSD", ".3f"), "variance_explained": ("Variance explained", ".1%")}
-    yield Table(
-        f"{name}-agreement",
-        "Agreement per stimulus",
-        "RMSD is the root mean squared gap between the means above and a model's marks, and the "
-        "percentage is the share of the means' variance that the model explains.",
-        describing.agreement_by_question(by_stimulus),
-        columns,
-    )
+    yield from _by_stimulus(RATING, describing.ratings_by_stimulus(ratings), caption, y, scales)
 
 
 def _model_columns(table: pd.DataFrame) -> Columns:
@@ -282,43 +246,47 @@ def _inference(rows: pd.DataFrame, trials: TrialTable) -> Exhibits:
     yield Table("inference-features", "Inference, by feature", _OVER_PEOPLE, features, columns)
 
 
-# By kind: the section's title, its files' names, and what it shows beyond the counts.
-_KINDS: dict[str, tuple[str, str, Callable[[pd.DataFrame, TrialTable], Exhibits]]] = {
-    OBSERVATION: ("Observation", "observation", lambda rows, trials: iter(())),
-    INFERENCE: ("Inference", "inference", _inference),
-    RECOGNITION: ("Recognition", "recognition", _recognition),
-    RATING: ("Ratings", "ratings", _ratings),
+# By kind: the section's title, which also names its files, and what it shows beyond the counts.
+_KINDS: dict[str, tuple[str, Callable[[pd.DataFrame, TrialTable], Exhibits]]] = {
+    OBSERVATION: ("Observation", lambda rows, trials: iter(())),
+    INFERENCE: ("Inference", _inference),
+    RECOGNITION: ("Recognition", _recognition),
+    RATING: ("Ratings", _ratings),
 }
 
 
-def _stimulus_charts(
-    table: pd.DataFrame, wording: _MeasureWording, scales: _Scales, series: Mapping[str, str]
-) -> Iterator[Chart]:
-    """`scales` has the ends of each question's axis, where that is no proportion.
-
-    `series` names the values of `category`, if those are to be told apart.
-    """
-    for page in pages(table, ASKED, most=6):
+def _by_stimulus(kind: str, table: pd.DataFrame, about: str, y: str, scales: _Scales) -> Exhibits:
+    """`scales` has the ends of each question's axis, where that is no proportion."""
+    title, series = _KINDS[kind][0], _OLD_AND_NEW if kind == RECOGNITION else {}
+    for page in pages(table, ASKED, most=6, lone="condition"):
         longest = max(len(rows) for _, rows in page.panels)
         columns = 3 if longest <= 10 else 2 if longest <= 24 else 1
         letters = min(page.table["stimulus"].str.len().max(), _LONGEST_NAME)
         height = 2.2 + _INCHES_PER_LETTER * letters if longest <= _MOST_NAMED else 2.2
-        figure, panels = page.grid(height, most_columns=columns)
-        for panel, title, rows in panels:
+        for panel, rows in page.grid(height, most_columns=columns):
             _draw_stimuli(panel, rows, series)
             _set_scale(panel, scales.get(rows["question"].iloc[0], _PROPORTION))
-            panel.set_title(title or style.label(rows["condition"].iloc[0]))
-        style.finish(figure, "Stimulus", wording.y, _legend(table, series))
-        caption = wording.caption + (_BESIDE_MODELS if models_in(table) else "")
+        style.finish(page.figure, "Stimulus", y, _legend(table, series))
+        caption = about + (_BESIDE_MODELS if models_in(table) else "")
         if longest > _MOST_NAMED:
             caption += (
                 f" Where there are over {_MOST_NAMED} stimuli, they are in order of their means, "
                 "and only the CSV file names them."
             )
-        yield page.chart(wording.name, wording.title, caption, figure)
+        yield page.chart(f"{title.lower()}-stimuli", f"{title}, stimulus by stimulus", caption)
+    if models_in(table):
+        yield Table(
+            f"{title.lower()}-agreement",
+            "Agreement per stimulus",
+            "RMSD is the root mean squared gap between the means above and a model's marks, and "
+            "the percentage is the share of the means' variance that the model explains.",
+            describing.agreement_by_question(table),
+            texts("question", "model") | AGREEMENT,
+        )
 
 
 def _draw_stimuli(panel: Axes, rows: pd.DataFrame, series: Mapping[str, str]) -> None:
+    """`series` names the values of `category`, if those are to be told apart."""
     is_named = len(rows) <= _MOST_NAMED
     rows = rows if is_named else rows.sort_values("mean", kind="stable")
     numbers = {category: at for at, category in enumerate(series)}
@@ -339,14 +307,10 @@ def _draw_stimuli(panel: Axes, rows: pd.DataFrame, series: Mapping[str, str]) ->
 
 def _look(at: int, table: pd.DataFrame) -> style.Look:
     """Give that of one series of people's means. Where there are models, the colours are theirs."""
-    if models_in(table):
-        return {
-            "color": style.PEOPLE,
-            "marker": "oos"[at % 3],
-            "mfc": "white" if at else None,
-            "ls": "",
-        }
-    return {"color": style.colour(at), "marker": style.marker(at), "ls": ""}
+    if not models_in(table):
+        return style.point_style(at)
+    fill = "white" if at else None
+    return {"color": style.PEOPLE, "marker": "oos"[at % 3], "mfc": fill, "ls": ""}
 
 
 def _draw_models(panel: Axes, rows: pd.DataFrame, x: np.ndarray, size: float) -> None:
@@ -369,9 +333,8 @@ def _legend(table: pd.DataFrame, series: Mapping[str, str]) -> style.Legend:
 
 
 def _inference_charts(table: pd.DataFrame) -> Iterator[Chart]:
-    for page in pages(table, GROUP):
-        figure, panels = page.grid(2.4, most_columns=3)
-        for panel, title, rows in panels:
+    for page in pages(table, GROUP, lone="condition"):
+        for panel, rows in page.grid(2.4, most_columns=3):
             positions = np.arange(len(rows))
             panel.vlines(positions, rows["low"], rows["high"], color=style.FAINT, lw=1)
             panel.plot(positions, rows["mean"], color=style.PEOPLE, marker="o", ms=3.5, lw=0.9)
@@ -379,13 +342,12 @@ def _inference_charts(table: pd.DataFrame) -> Iterator[Chart]:
             step = -(-len(rows) // _MOST_BLOCKS_NAMED)
             names = [style.label(name or "all", 8) for name in rows["block"]]
             panel.set_xticks(positions[::step], names[::step])
-            panel.set_title(title or style.label(rows["condition"].iloc[0]))
             panel.set_xlim(-0.6, len(rows) - 0.4)
             _set_scale(panel, _PROPORTION)
-        style.finish(figure, "Block", "Proportion correct", _legend(table, {}))
+        style.finish(page.figure, "Block", "Proportion correct", _legend(table, {}))
         caption = f"How often the missing feature was inferred correctly. {_OVER_PEOPLE}"
         caption += _BESIDE_MODELS if models_in(table) else ""
-        yield page.chart("inference-blocks", "Inference, block by block", caption, figure)
+        yield page.chart("inference-blocks", "Inference, block by block", caption)
 
 
 def _set_scale(panel: Axes, ends: tuple[float, float]) -> None:
@@ -393,7 +355,7 @@ def _set_scale(panel: Axes, ends: tuple[float, float]) -> None:
     panel.set_ylim(ends[0] - margin, ends[1] + margin)
 
 
-@section(220, needs_choices=True)
+@section(220, "recognition-similarity", "ratings-similarity", needs_choices=True)
 def summed_similarity(report: Report) -> Iterator[Section]:
     results = report.results
     if (rows := describing.other_rows(results)).empty:
@@ -473,30 +435,26 @@ def _similarity_charts(
     (name, y, summed), scales = _SIMILARITY_WORDING[kind], dict[str, tuple[float, float]]()
     if kind == RATING:
         scales |= _scales_of(describing.numeric_ratings(rows[rows[KIND] == kind]), results.trials)
-    looks: dict[str, style.Look] = {
-        category: {"color": style.colour(at), "marker": style.marker(at), "ms": 4, "ls": ""}
-        for at, category in enumerate(_OLD_AND_NEW if kind == RECOGNITION else [""])
-    }
-    for page in pages(table, [*describing.ASKED, "model"]):
-        figure, panels = page.grid(2.6, most_columns=3, narrowest=1.5)
-        for panel, title, points in panels:
+    categories = _OLD_AND_NEW if kind == RECOGNITION else [""]
+    looks = {name: style.point_style(at) for at, name in enumerate(categories)}
+    for page in pages(table, [*ASKED, "model"], lone="model"):
+        for panel, points in page.grid(2.6, most_columns=3, narrowest=1.5):
             for category, some in points.groupby("category"):
                 look, x = looks.get(str(category), looks[""]), some["relative_similarity"]
                 panel.vlines(x, some["low"], some["high"], color=look["color"], alpha=0.3)
-                panel.plot(x, some["mean"], **look)
+                panel.plot(x, some["mean"], ms=4, **look)
             _set_scale(panel, scales.get(points["question"].iloc[0], _PROPORTION))
             panel.locator_params("x", nbins=5)
             pairs = points[["relative_similarity", "mean"]].to_numpy()
-            title = title or style.label(points["model"].iloc[0])
             if len(pairs) > 2 and np.ptp(pairs, axis=0).min() > 1e-9:
-                title += f", r = {np.corrcoef(pairs.T)[0, 1]:.2f}".replace("-", "−")
-            panel.set_title(title)
+                r = f"{np.corrcoef(pairs.T)[0, 1]:.2f}".replace("-", "−")
+                panel.set_title(f"{panel.get_title()}, r = {r}")
         shown = [it for it in looks if kind == RECOGNITION and (table["category"] == it).any()]
-        legend = [style.key(_OLD_AND_NEW[category], **looks[category]) for category in shown]
-        style.finish(figure, "Relative summed similarity", y, legend)
+        legend = [style.key(_OLD_AND_NEW[name], ms=4, **looks[name]) for name in shown]
+        style.finish(page.figure, "Relative summed similarity", y, legend)
         caption = (
             f"A point is a stimulus, or a bin of those that seldom repeat, at its similarity to "
             f"{summed}. Bars are 95% confidence intervals, and r is over the points."
         )
         title = f"{name} against summed similarity"
-        yield page.chart(f"{name.lower()}-similarity", title, caption, figure)
+        yield page.chart(f"{name.lower()}-similarity", title, caption)

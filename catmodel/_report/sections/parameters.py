@@ -15,6 +15,7 @@ from catmodel._compare.estimates import (
     with_value_names,
     without_mirrors,
 )
+from catmodel._compare.verdict import under_names
 from catmodel._estimate import posterior as sampler
 from catmodel._estimate.fit import failed_posteriors
 from catmodel._estimate.group_tables import usable_numbers
@@ -46,7 +47,7 @@ _GROUP_TABLES = ("group_parameters", "condition_differences", "shrunken_paramete
 _WHICH: Columns = {**texts("model"), "name": ("Parameter", TEXT)}
 
 
-@section(150)
+@section(150, "parameters", "intervals")
 def parameters(report: Report) -> Iterator[Section]:
     results, names = report.results, report.fitted
     values = _named(shown_estimates(results, names), names)
@@ -71,11 +72,10 @@ def parameters(report: Report) -> Iterator[Section]:
 
 def _named(values: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
     """Keep these models' rows, under the models' names, and with each value's `name`."""
-    if values.empty or (values := values[values["model"].isin(list(names))]).empty:
+    if values.empty or (values := under_names(values, names)).empty:
         return values
     apart = with_sizes_apart(values, ["fit"]) if "fit" in values else values
-    named = with_value_names(without_mirrors(apart))
-    return named.assign(model=named["model"].map(names))
+    return with_value_names(without_mirrors(apart))
 
 
 def _kinds_shown(results: Results, values: pd.DataFrame) -> Iterator[str]:
@@ -182,8 +182,8 @@ def _estimate_charts(
     most_models = values.groupby("name")["model"].nunique().max()
     height = 0.7 + most_models * (0.16 * len(conditions) if is_apart else 0.33)
     for page in pages(values.drop(columns="is_shrunken"), ["name"]):
-        figure, panels = page.grid(height, most_columns=4 if len(page.panels) in (4, 7, 8) else 3)
-        for panel, _, rows in panels:
+        columns = 4 if len(page.panels) in (4, 7, 8) else 3
+        for panel, rows in page.grid(height, most_columns=columns):
             marks = centres[centres["name"] == rows["name"].iloc[0]]
             _draw_estimates(panel, rows, marks, models, conditions)
         legend = [style.key(point, ls="", marker="o", color=style.FAINT, ms=4.5)]
@@ -195,9 +195,9 @@ def _estimate_charts(
                 (Patch(color=style.colour(models.index(model))), model)
                 for model in values["model"].unique()
             ]
-        style.finish(figure, "Estimate", "", legend)
+        style.finish(page.figure, "Estimate", "", legend)
         caption = "Where the estimates span orders of magnitude, the axis is logarithmic."
-        yield page.chart(name, f"Estimates {title}", caption, figure)
+        yield page.chart(name, f"Estimates {title}", caption)
 
 
 def _is_doubtful(values: pd.DataFrame) -> "pd.Series[bool]":
@@ -223,14 +223,12 @@ def _draw_estimates(
         sound = marks[marks["note"] == ""] if "note" in marks else marks.head(0)
         spans = pd.concat([rows[["estimate", "note"]], sound.filter(["low", "high", "note"])])
         style.fit_axis(panel, "x", spans.drop(columns="note"), _is_doubtful(spans).to_numpy())
-    size, is_dense = (
-        2.6 if len(rows) > 30 * len(having) else 4,
-        len(rows) > style.MOST_VECTOR_POINTS,
-    )
+    size = 2.6 if len(rows) > 30 * len(having) else 4
+    look = {"ms": size, "rasterized": len(rows) > style.MOST_VECTOR_POINTS}
     for model, fits in rows.groupby("model", sort=False):
         # Evenly spread without random numbers, so the figure is the same every time.
         y = line_of(fits) + 0.6 * ((0.5 + np.arange(len(fits)) * _GOLDEN_RATIO) % 1 - 0.5)
-        colour, look = style.colour(models.index(str(model))), {"ms": size, "rasterized": is_dense}
+        colour = style.colour(models.index(str(model)))
         style.draw_fits(panel, fits["estimate"], y, _is_doubtful(fits), colour, "x", **look)
     panel.hlines(line_of(marks), marks["low"], marks["high"], style.PEOPLE, lw=1.2, zorder=3)
     length = 7 if conditions else 13
@@ -280,8 +278,7 @@ def _interval_charts(
         ["model", "parameter", "fit", "level", "estimate", "low", "high", "note"]
     )
     for page in pages(shown, ["model", "parameter"]):
-        figure, panels = page.grid(1.9, most_columns=style.columns_for(shown))
-        for panel, _, rows in panels:
+        for panel, rows in page.grid(1.9, most_columns=style.columns_for(shown)):
             rows, x = rows.sort_values("estimate"), np.arange(len(rows))
             model, is_doubtful = rows["model"].iloc[0], _is_doubtful(rows)
             # Nor does an interval that reaches a bound stretch the axis.
@@ -301,9 +298,9 @@ def _interval_charts(
                 panel.set_xticks(x, names, rotation=style.upright_if(len(rows) > 2))
         legend = [style.key("estimate and 95% interval", color=style.PEOPLE, marker=".", lw=0.9)]
         legend += style.doubtful_legend(_is_doubtful(page.table))
-        style.finish(figure, "Fits, sorted by their estimate", "Estimate", legend)
+        style.finish(page.figure, "Fits, sorted by their estimate", "Estimate", legend)
         caption = "Intervals that overlap widely cannot be used to rank people."
-        yield page.chart(name, heading, caption, figure)
+        yield page.chart(name, heading, caption)
 
 
 def _differences_in_words(differences: pd.DataFrame) -> Iterator[str]:
@@ -361,7 +358,7 @@ def _group_tables(group: pd.DataFrame, differences: pd.DataFrame) -> Exhibits:
         )
 
 
-@section(180)
+@section(180, "posteriors")
 def posteriors(report: Report) -> Iterator[Section]:
     """It needs only their tables, and so not ArviZ."""
     title, results = "Posteriors", report.results
@@ -410,15 +407,14 @@ def _posterior_exhibits(results: Results, names: Mapping[str, str]) -> Exhibits:
             "divergences": ("Divergences", ","),
         },
     )
-    if len(pairs := results.trade_offs):
-        pairs = pairs.assign(model=pairs["model"].map(names)).dropna(subset="model")
+    if len(results.trade_offs):
         yield Table(
-            "trade-offs",
+            "posterior-trade-offs",
             "Trade-offs between parameters",
             "The correlation of two values within one fit's draws, on their fitting scales. It "
             "says what the data cannot tell apart, and not how people differ. These are each "
             "model's strongest, and trade_offs.csv has the rest.",
-            pairs.groupby("model").head(_MOST_TRADE_OFFS),
+            under_names(results.trade_offs, names).groupby("model").head(_MOST_TRADE_OFFS),
             {
                 **texts("model", "parameter"),
                 "other": ("With", TEXT),
@@ -428,13 +424,8 @@ def _posterior_exhibits(results: Results, names: Mapping[str, str]) -> Exhibits:
                 "highest": ("Highest", ".2f"),
             },
         )
-    estimates = results.posterior_parameters
-    estimates = (estimates if len(estimates) else results.shrunken_parameters).dropna(
-        subset="estimate"
-    )
-    yield from _interval_charts(
-        estimates.assign(model=estimates["model"].map(names)).dropna(subset="model"),
-        list(names.values()),
-        "posteriors",
-        "Each fit's posterior median and interval",
-    )
+    if (estimates := results.posterior_parameters).empty:
+        estimates = results.shrunken_parameters
+    estimates = under_names(estimates.dropna(subset="estimate"), names)
+    heading = "Each fit's posterior median and interval"
+    yield from _interval_charts(estimates, list(names.values()), "posteriors", heading)

@@ -16,7 +16,7 @@ from catmodel._results.results import Power, Recovery, Study
 from catmodel._words import listing
 
 
-@section(220, needs_fits=False)
+@section(230, "model-recovery", "true-and-recovered", "power", needs_fits=False)
 def studies(report: Report) -> Iterator[Section]:
     yield from (study_section(study, with_conclusion=True) for study in report.studies)
 
@@ -136,22 +136,20 @@ def _estimate_charts(estimates: pd.DataFrame, models: list[str]) -> Iterator[Cha
         style.key(style.DOUBTFUL, color=style.FAINT, ls="", marker="o", ms=4, mfc="none"),
     ]
     for page in pages(shown, ["model", "name"]):
-        figure, panels = page.grid(2.2, most_columns=style.columns_for(shown, "name"))
-        for panel, _, rows in panels:
+        for panel, rows in page.grid(2.2, most_columns=style.columns_for(shown, "name")):
             model, x, y = rows["model"].iloc[0], rows["true"], rows["estimate"]
             colour, ends = style.colour(models.index(model)), [x.min(), x.max()]
             panel.plot(ends, ends, color=style.PEOPLE, lw=0.8, marker="_", zorder=3)
             is_dense = len(rows) > style.MOST_VECTOR_FITS
             is_doubtful = (rows["note"] != "").to_numpy()
-            if style.fit_axis(
-                panel, "y", np.append(x, y), np.append(np.zeros_like(is_doubtful), is_doubtful)
-            ):
+            is_either_doubtful = np.append(np.zeros_like(is_doubtful), is_doubtful)
+            if style.fit_axis(panel, "y", np.append(x, y), is_either_doubtful):
                 style.use_logs(panel, "x")
             style.draw_fits(panel, x, y, is_doubtful, colour, "y", ms=3, rasterized=is_dense)
             panel.set_title(f"{style.label(model, 26)}\n{style.label(rows['name'].iloc[0], 26)}")
-        style.finish(figure, "True value", "Recovered value", legend)
+        style.finish(page.figure, "True value", "Recovered value", legend)
         caption = "A point is one fit of a model to its own simulated learner."
-        yield page.chart("true-and-recovered", "Parameter recovery", caption, figure)
+        yield page.chart("true-and-recovered", "Parameter recovery", caption)
 
 
 def _power(power: pd.DataFrame) -> Exhibits:
@@ -161,8 +159,7 @@ def _power(power: pd.DataFrame) -> Exhibits:
     }
     legend = [style.key(f"{length:,} trials", **look) for length, look in looks.items()]
     for page in pages(power, ["true_model"]):
-        figure, panels = page.grid(2.8, most_columns=3)
-        for panel, _, rows in panels:
+        for panel, rows in page.grid(2.8, most_columns=3):
             for length, look in looks.items():
                 line = rows[rows["trials"] == length]
                 panel.vlines(line["participants"], line["low"], line["high"], look["color"], lw=0.8)
@@ -171,12 +168,12 @@ def _power(power: pd.DataFrame) -> Exhibits:
             panel.set(title=f"If {style.label(rows['true_model'].iloc[0])} is true", ylim=(0, 1.03))
             panel.set_xticks(rows["participants"].unique())
             panel.yaxis.set_major_formatter(PercentFormatter(1))
-        style.finish(figure, "Participants", "Chance of naming the true model", legend)
+        style.finish(page.figure, "Participants", "Chance of naming the true model", legend)
         caption = (
             "Trials are those with feedback. The bars are 95% intervals for the error of the "
             f"simulation, not for doubt about its assumptions. The thin line is {ENOUGH_POWER:.0%}."
         )
-        yield page.chart("power-curves", "Power by size of study", caption, figure)
+        yield page.chart("power-curves", "Power by size of study", caption)
     marked = power.assign(enough=np.where(is_enough(power), "yes", "no"))
     yield Table(
         "power-table",

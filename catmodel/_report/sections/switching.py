@@ -20,7 +20,7 @@ _STRIP, _INCHES_PER_STRIP = 0.85, 0.26
 _WHERE = ["condition", "phase"]
 
 
-@section(59)
+@section(59, "courses", "switches")
 def switching(report: Report) -> Iterator[Section]:
     results = report.results
     labels = [] if results.courses.empty else list(results.courses["model"].unique())
@@ -129,8 +129,7 @@ def _switch_charts(switches: pd.DataFrame, members: Sequence[str], suffix: str) 
     most, names = max(medians["n_switches"].max(), 1), [style.label(it, 18) for it in members]
     n_phases = medians["phase"].nunique()
     for page in pages(medians, _WHERE):
-        figure, panels = page.grid(2.1, most_columns=n_phases if 1 < n_phases < 4 else 4)
-        for panel, title, rows in panels:
+        for panel, rows in page.grid(2.1, most_columns=n_phases if 1 < n_phases < 4 else 4):
             table = rows.pivot(index="from", columns="to", values="n_switches")
             numbers = table.loc[list(members), list(members)].to_numpy()
             panel.imshow(numbers, cmap="Blues", vmin=0, vmax=1.6 * most, aspect="auto")
@@ -138,11 +137,10 @@ def _switch_charts(switches: pd.DataFrame, members: Sequence[str], suffix: str) 
                 panel.text(other, one, f"{numbers[one, other]:.1f}", ha="center", va="center")
             panel.set_xticks(range(len(names)), names, rotation=20, ha="right")
             panel.set_yticks(range(len(names)), names)
-            panel.set_title(title)
-        style.label_outer(figure)
-        style.finish(figure, "To", "From")
+        style.label_outer(page.figure)
+        style.finish(page.figure, "To", "From")
         caption = (
             "How many times a person is expected to have moved from one model to another, as a "
             "median over the runs. switches.csv has each run's numbers."
         )
-        yield page.chart(f"switches{suffix}", "Moves between the models", caption, figure)
+        yield page.chart(f"switches{suffix}", "Moves between the models", caption)

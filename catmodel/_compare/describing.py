@@ -187,37 +187,30 @@ def _old_or_new(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["response"].isin([OLD, NEW])]
 
 
-def detection_by_participant(rows: pd.DataFrame) -> pd.DataFrame:
-    """d' takes the log-linear correction, so that a rate of 0 or 1 leaves it finite."""
-    rows = _old_or_new(rows)
-    is_old, is_new = rows["category"] == OLD, rows["category"] == NEW
+def detection(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the means of people's rates and d', which the log-linear correction keeps finite."""
+    rows, keys = _old_or_new(rows), [*ASKED, "participant"]
+    if (rows := rows[rows["category"].isin([OLD, NEW])]).empty:
+        return rows
+    n_old, n_new = ((rows["category"] == name) * rows[N_IN_ROW] for name in (OLD, NEW))
     says_old = rows["response"] == OLD
-    keys = [*ASKED, "participant"]
-    n_old, n_new = is_old * rows[N_IN_ROW], is_new * rows[N_IN_ROW]
     marks = rows[keys].assign(
         n_old=n_old, n_new=n_new, n_hits=n_old * says_old, n_false_alarms=n_new * says_old
     )
-    people = marks[is_old | is_new].groupby(keys, sort=False).sum().reset_index()
+    people = marks.groupby(keys, sort=False).sum()
     z_hits = ndtri((people["n_hits"] + 0.5) / (people["n_old"] + 1))
     z_false_alarms = ndtri((people["n_false_alarms"] + 0.5) / (people["n_new"] + 1))
     has_both = (people["n_old"] > 0) & (people["n_new"] > 0)
-    return people.assign(
+    groups = people.assign(
         hit_rate=people["n_hits"] / people["n_old"],
         false_alarm_rate=people["n_false_alarms"] / people["n_new"],
         d_prime=pd.Series(z_hits - z_false_alarms, people.index).where(has_both),
-    )
-
-
-def detection(people: pd.DataFrame) -> pd.DataFrame:
-    """Return the means of `detection_by_participant`."""
-    rates = people.groupby(ASKED, sort=False).agg(
-        n_participants=("participant", "size"),
-        hit_rate=("hit_rate", "mean"),
-        false_alarm_rate=("false_alarm_rate", "mean"),
-    )
-    d_prime = _means(people.assign(**{N_IN_ROW: 1}), ASKED, "d_prime")
-    d_prime = d_prime.rename(columns={"mean": "d_prime"})
-    return _in_group_order(rates.reset_index().merge(d_prime[[*ASKED, "d_prime", "low", "high"]]))
+    ).groupby(ASKED, sort=False)
+    table = groups[["hit_rate", "false_alarm_rate", "d_prime"]].mean()
+    table.insert(0, "n_participants", groups.size())
+    margin = t_margin(groups["d_prime"].sem(), groups["d_prime"].count() - 1)
+    table = table.assign(low=table["d_prime"] - margin, high=table["d_prime"] + margin)
+    return _in_group_order(table.reset_index())
 
 
 def called_old(rows: pd.DataFrame) -> pd.DataFrame:

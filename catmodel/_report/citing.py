@@ -25,11 +25,11 @@ class Citations:
     def __init__(self) -> None:
         self._references: dict[str, list[str]] = {}
 
-    def __call__(self, key: str, words: str = "") -> str:
-        """Note a work, and give the words that cite it, which by default are its key."""
+    def __call__(self, key: str) -> str:
+        """Note a work, and give its key, which is the words that cite it."""
         reference = bibliography()[key][0]
         self._references[reference] = reference.split("*")
-        return words or key
+        return key
 
     def quoting(self, stored: str) -> str:
         """Note the works that stored text names, such as a model's description, and give it."""

@@ -349,7 +349,7 @@ def _comparison(results: Results, verdict: Verdict, cite: Citations) -> Iterator
         yield f"AIC ({cite('Akaike, 1974')}) and BIC ({cite('Schwarz, 1978')}) are also given."
     n_tests = max(scope.differences["p"].count() for scope in scopes)
     if n_tests > 1:
-        holms = cite("Holm, 1979", "Holm's (1979)")
+        holms = cite.quoting("Holm's (1979)")
         yield (
             f"Differences were tested with paired t tests over participants, with {holms} "
             "correction for the number of pairs, and called reliable at p < .05."

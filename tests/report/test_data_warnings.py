@@ -43,9 +43,8 @@ def test_whoever_missed_many_responses_is_named_with_the_conclusion_until_exclud
     assert f"<strong>Warning:</strong> {said}" in above_the_conclusion(in_tmp / "r")
 
     plan = {"exclude": [{"reason": "Missed many", "answered_below": 0.8}]}
-    assert (
-        catmodel.compare(catmodel.fit("t.csv", "gcm-nw", plan=plan, evidence="bic")).warnings == ()
-    )
+    results = catmodel.fit("t.csv", "gcm-nw", plan=plan, evidence="bic")
+    assert catmodel.compare(results).warnings == ()
 
 
 def as_fitted_despite_a_slip(model, folder):

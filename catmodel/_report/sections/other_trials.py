@@ -79,9 +79,9 @@ _SIMILARITY_WORDING = {
 def accuracy_at_test(report: Report) -> Iterator[Section]:
     """Where people learn without classifying, this is all that shows how much they learned."""
     choices, who = report.choices, report.who
-    table = choices.test_accuracy
-    if table.empty or is_classification(standard_rows(report.results.trials)).all():
+    if is_classification(standard_rows(report.results.trials)).all() or choices.test_accuracy.empty:
         return
+    table = choices.test_accuracy
     columns: Columns = {**_groups(table, ASKED), "n_participants": ("Participants", ",")}
     columns |= {"human": (who.capitalize(), ".2f"), **interval(".2f", "CI")}
     columns |= {**texts("model"), "predicted": ("Predicted", ".2f")}
@@ -183,8 +183,7 @@ def _counts(rows: pd.DataFrame, name: str, title: str) -> Table:
 
 
 def _recognition(rows: pd.DataFrame, trials: TrialTable) -> Exhibits:
-    if len(people := describing.detection_by_participant(rows)):
-        table = describing.detection(people)
+    if len(table := describing.detection(rows)):
         yield Table(
             "recognition",
             "Hits, false alarms and sensitivity",

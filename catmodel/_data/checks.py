@@ -46,7 +46,7 @@ from catmodel._data.table import (
     sidecar_path,
     with_metadata,
 )
-from catmodel._data.values import Cells, Finding, Slip, distinct_texts, read_number
+from catmodel._data.values import Cells, Finding, Slip, distinct_texts, read_numbers
 from catmodel._errors import InputError
 from catmodel._words import count, grouped, listing
 
@@ -250,7 +250,7 @@ def _unheeded_counts(rows: CodedRows) -> Iterator[Slip]:
         is_named = _COUNT_COLUMN.fullmatch(spelling_key(name))
         if not (is_named or is_matrix):
             return
-        numbers = text[name].map(read_number).to_numpy(float)
+        numbers = read_numbers(text[name]).to_numpy()
         is_many, is_taught = numbers > 1, is_answered & feedback
         if is_matrix:
             varies = n_exceptions(item, pd.factorize(text[name][listed])[0]).any()

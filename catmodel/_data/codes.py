@@ -41,7 +41,7 @@ class CodedRows:
         return [entry for sidecar in self.sidecars for entry in sidecar.recorded(key)]
 
     def codes(self, column: str) -> Codes:
-        return pd.factorize(self.frame[column])[0].astype(np.int32)
+        return np.asarray(self.frame[column].array.factorize()[0], np.int32)
 
     @cached_property
     def run(self) -> Codes:

@@ -11,6 +11,7 @@ import pandas as pd
 from catmodel import _limits
 from catmodel._arrays import Flags
 from catmodel._data import columns, values
+from catmodel._data.codes import CodedRows
 from catmodel._data.columns import ATTRIBUTE_PREFIX, OPTION_SCOPE, TOLD_CATEGORY, spelling_key
 from catmodel._data.sources import Source
 from catmodel._data.table import Attribute, Options, Scope, question_entries
@@ -64,10 +65,10 @@ def _attribute_names(source: Source) -> list[str]:
 def read_attribute(
     cells: Cells, name: str, declared: Attribute | None, in_range: Flags | None = None
 ) -> tuple[Attribute, "pd.Series[Any]"]:
-    """`in_range` marks the rows that set a range and must keep to it, where not all do."""
+    """`in_range` marks the rows that set a range and must keep to it, unless it marks none."""
     column = ATTRIBUTE_PREFIX + name
     cells.refuse(
-        cells.text[column].array == "",
+        values.is_empty(cells.text[column]),
         column,
         "The attribute is empty. Give the stimulus's value on every row.",
     )
@@ -78,11 +79,9 @@ def read_attribute(
         return attribute, values.names(cells.text[column])
     numbers = values.numbers(cells, column, f"Correct it, or {_as_nominal(cells)}.")
     read = numbers.to_numpy()
-    in_range = np.ones(len(read), dtype=bool) if in_range is None else in_range
-    setting_range = read[in_range]
-    low, high = attribute.range or (
-        (setting_range.min(), setting_range.max()) if len(setting_range) else (np.nan, np.nan)
-    )
+    if in_range is None or not in_range.any():
+        in_range = np.ones(len(read), dtype=bool)
+    low, high = attribute.range or (read[in_range].min(), read[in_range].max())
     # A spreadsheet keeps 15 digits, which can move an end point just past its declared value.
     slack = 1e-9 * (high - low)
     cells.refuse(
@@ -132,13 +131,17 @@ def describe_attributes(attributes: Mapping[str, Attribute]) -> str:
     return "; ".join(parts)
 
 
+def _scope_at(frame: pd.DataFrame, row: int) -> Scope:
+    return cast(Scope, tuple(values.plain_name(frame[name][row]) for name in OPTION_SCOPE))
+
+
 def declared_options(sources: Sequence[Source]) -> Options:
     declared: dict[Scope, tuple[tuple[str, ...], str]] = {}
     for source in sources:
         if not source.sidecar.questions:
             continue
-        scopes = source.cells.text[OPTION_SCOPE].drop_duplicates().apply(values.names)
-        for scope in scopes.itertuples(index=False, name=None):
+        for row in source.cells.text[OPTION_SCOPE].drop_duplicates().index:
+            scope = _scope_at(source.cells.text, row)
             options = source.sidecar.options_for(scope)
             if options is None:
                 continue
@@ -153,20 +156,24 @@ def declared_options(sources: Sequence[Source]) -> Options:
 
 
 def read_options(
-    cells: Cells, frame: pd.DataFrame, declared: Options, reaches_model: Flags, version: int
+    table: CodedRows, declared: Options, reaches_model: Flags, version: int
 ) -> Options:
-    """Give every question's options, and spell each category and response in `frame` as one.
+    """Give every question's options, and spell each category and response in the frame as one.
 
     A question that no model meets, such as a typed answer, can do without.
     """
+    cells, frame = table.cells, table.frame
     options: Options = {}
     # What each question would need as its options, and the first of the rows that do not fit.
     needed: Options = {}
     unmet: Options = {}
     faults: list[tuple[pd.Index, str, str]] = []
     with_options = [name for name in ("category", "response", TOLD_CATEGORY) if name in frame]
-    for key, rows in frame.groupby(OPTION_SCOPE)[with_options]:
-        scope = cast(Scope, key)
+    by_scope = {
+        _scope_at(frame, rows.index[0]): rows
+        for _, rows in frame[with_options].groupby(table.scope)
+    }
+    for scope, rows in sorted(by_scope.items()):
         if scope not in declared and not reaches_model[rows.index].any():
             given = (name for column in rows for name in rows[column].unique())
             unmet[scope] = _sorted_options(given)
@@ -222,7 +229,7 @@ def _categories(cells: Cells, rows: pd.DataFrame, scope: Scope) -> tuple[str, ..
             f"The question {scope[2]!r} has {len(options):,} categories, and the limit is "
             f"{_limits.OPTIONS}. Check that this column holds the true option.",
         )
-    categories = rows.loc[rows["category"] != "", "category"]
+    categories = rows["category"][~values.is_empty(rows["category"])]
     values.refuse_case_twins(
         cells, "category", categories, f", or declare both in {cells.declared_in}"
     )

@@ -42,8 +42,8 @@ from catmodel._data.session_logs import (
     session_phases,
     telling_of,
 )
-from catmodel._data.sources import Source, filled
-from catmodel._data.values import SIDECAR, Cells, Finding, Slip
+from catmodel._data.sources import Source
+from catmodel._data.values import SIDECAR, Cells, Finding, Slip, filled
 from catmodel._io.csv_format import TEXT
 from catmodel._io.grids import as_text
 from catmodel._words import listing
@@ -115,7 +115,7 @@ def _has_counts(source: Source) -> bool:
     headers, text = _headers(source, COUNT), source.cells.text
     if source.version is not None or len(headers) != 1:
         return _declares(source, COUNT) and bool(headers)
-    is_many = values.where(text[headers[0]], lambda cell: values.read_number(cell) > 1)
+    is_many = values.read_numbers(text[headers[0]]) > 1
     is_taught = values.spelt_as(text["feedback"], values.TRUE_WORDS)
     is_taught |= (text["feedback"] == "") & (text["category"] != "")
     return bool(is_many.any() and not (is_many & is_taught & (text["response"] != "")).any())
@@ -143,7 +143,7 @@ def _with_session_feedback(source: Source) -> Source:
         source = replace(source, sidecar=source.sidecar.model_copy(update={"format_version": 3}))
     for name, cells in told.items():
         text[name] = pd.Series(cells, text.index, TEXT).fillna(text.get(name, ""))
-    return _with_text(source, text)
+    return source.with_text(text)
 
 
 def _told_in_older_session(cells: Cells, session: Mapping[str, Any]) -> dict[str, dict[Any, str]]:
@@ -192,11 +192,7 @@ def _with_default(source: Source, name: str, default: str) -> Source:
     header = [*_headers(source, name), name][0]
     if header in text and (text[header] != "").any():
         return source
-    return _with_text(source, text.assign(**{header: filled(default, text)}))
-
-
-def _with_text(source: Source, text: pd.DataFrame) -> Source:
-    return replace(source, cells=replace(source.cells, text=text))
+    return source.with_text(text.assign(**{header: filled(default, text)}))
 
 
 def _kinds(source: Source) -> set[str]:
@@ -223,8 +219,7 @@ def _bare_days(bare: Sequence[Source]) -> pd.DataFrame | None:
         return None
     rows = pd.concat(parts, ignore_index=True)
     for name in ("trial", DAY):
-        numbers = {text: values.read_number(text) for text in values.distinct_texts(rows[name])}
-        rows[name] = rows[name].map(numbers).astype(float)
+        rows[name] = values.read_numbers(rows[name])
     return rows if is_day(rows[DAY]).all() and not rows.duplicated().any() else None
 
 
@@ -261,7 +256,7 @@ def _in_version(source: Source, version: int, *, takes_days: bool) -> Source:
                 notes.append(f"The column {header!r} {meanings[name]}.")
     text = text.rename(columns=names)
     columns.check_header(source.name, list(text.columns), needs_attributes=False)
-    return replace(_with_text(_warned(source), text), notes=(*source.notes, *notes))
+    return replace(_warned(source).with_text(text), notes=(*source.notes, *notes))
 
 
 def _free_name(header: str, text: pd.DataFrame) -> str:

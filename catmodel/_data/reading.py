@@ -15,7 +15,7 @@ from catmodel._arguments import checked
 from catmodel._arrays import Flags
 from catmodel._data import columns, values
 from catmodel._data.checks import check_table, with_findings
-from catmodel._data.codes import CodedRows
+from catmodel._data.codes import CodedRows, Codes, combined
 from catmodel._data.columns import (
     COUNT,
     DAY,
@@ -25,9 +25,7 @@ from catmodel._data.columns import (
     TOLD,
     TOLD_CATEGORY,
     TOLD_CORRECT,
-    TRIAL,
     spelling_key,
-    stimulus_columns,
 )
 from catmodel._data.declarations import (
     declared_attributes,
@@ -65,7 +63,7 @@ from catmodel._data.table import (
     sidecar_path,
     with_spaces,
 )
-from catmodel._data.values import Cells, release_freed_text
+from catmodel._data.values import Cells, is_empty, release_freed_text
 from catmodel._errors import InputError
 from catmodel._io.csv_format import TEXT, write_csv
 from catmodel._io.documents import json_bytes
@@ -185,15 +183,16 @@ def pool(sources: Sequence[Source], *, is_designed: bool = False) -> TrialTable:
     # A recognition test's foils must not stretch the range that models see.
     reaches_model = is_modelled(frame)
     frame, attributes = _with_attributes(cells, frame, declarations, reaches_model)
-    _check_rows(cells, frame)
+    rows = CodedRows(cells, frame, attributes, sidecars=[source.sidecar for source in sources])
+    _check_rows(rows)
     release_freed_text()
     declared = declared_options(sources)
-    options = read_options(cells, frame, declared, reaches_model, version or 1)
+    options = read_options(rows, declared, reaches_model, version or 1)
     _check_verdicts(cells, frame)
     release_freed_text()
 
     are_ours = ["session" in record or "simulation" in record["origin"] for record in inputs]
-    rows = CodedRows(cells, frame, attributes, options, [source.sidecar for source in sources])
+    rows = replace(rows, options=options)
     findings += session_warnings(inputs)
     findings += check_table(rows, is_designed=is_designed or all(are_ours))
     del rows
@@ -222,7 +221,7 @@ def pool(sources: Sequence[Source], *, is_designed: bool = False) -> TrialTable:
         version,
         {whose: seconds for source in sources for whose, seconds in source.deadlines.items()},
         read_from=replace(cells, text=cells.text[[]]).take(order),
-        spaces=frame[ROW][is_space],
+        spaces=frame[ROW][is_space] if is_space.any() else None,
     )
     frame = frame[used + carried].take(order).reset_index(drop=True)
     confirmed = (name for source in sources for name in source.sidecar.confirmed or ())
@@ -244,7 +243,7 @@ def _standard_values(cells: Cells, set_aside: list[str]) -> pd.DataFrame:
     attributes = columns.attribute_columns(cells.text.columns)
     frame = cells.text.drop(columns=[*attributes, *set_aside])
     for name in ("participant", "trial"):
-        cells.refuse(frame[name] == "", name, "The cell is empty. Fill it in on every row.")
+        cells.refuse(is_empty(frame[name]), name, "The cell is empty. Fill it in on every row.")
     for name in ("participant", *columns.OPTION_SCOPE, "category", "response", *attributes):
         cells.refuse(
             cells.text[name].array.isin(values.SPREADSHEET_ERRORS),
@@ -327,17 +326,17 @@ def _read_feedback(cells: Cells, frame: pd.DataFrame) -> None:
             "right, and leave the cell empty where they were shown a label or nothing.",
         )
         frame[TOLD_CORRECT] = frame[TOLD_CORRECT].str.lower().map(VERDICTS | {"": ""}).astype(TEXT)
-    told = [name for name in TOLD if name in frame]
-    was_told = (frame[told] != "").any(axis=1)
-    frame["feedback"] = values.booleans(cells, "feedback", was_told | (frame["category"] != ""))
-    for name in told:
+    told = {name: ~is_empty(frame[name]) for name in TOLD if name in frame}
+    can_teach = np.logical_or.reduce([~is_empty(frame["category"]), *told.values()])
+    frame["feedback"] = feedback = values.booleans(cells, "feedback", blank=can_teach).to_numpy()
+    for name, is_told in told.items():
         cells.refuse(
-            (frame[name] != "") & ~frame["feedback"],
+            is_told & ~feedback,
             name,
             "{value} was told on a row without feedback. Empty the cell, or set feedback to true.",
         )
     cells.refuse(
-        frame["feedback"] & ~was_told & (frame["category"] == ""),
+        feedback & ~can_teach,
         "category",
         "Feedback was shown, but the category is empty. Fill it in, or set feedback to false.",
     )
@@ -349,7 +348,7 @@ def _with_attributes(
     attributes, features = {}, {}
     for name, declaration in declared.items():
         attributes[name], features[columns.ATTRIBUTE_PREFIX + name] = read_attribute(
-            cells, name, declaration, in_range if in_range.any() else None
+            cells, name, declaration, in_range
         )
     if not attributes:
         remedy = "Without attributes, only its name tells a stimulus from the others. Fill it in."
@@ -358,7 +357,8 @@ def _with_attributes(
     return pd.concat([frame, pd.DataFrame(features)], axis=1), attributes
 
 
-def _check_rows(cells: Cells, frame: pd.DataFrame) -> None:
+def _check_rows(rows: CodedRows) -> None:
+    cells, frame = rows.cells, rows.frame
     if KIND in frame:  # or else "old" and "7" would become categories
         cells.refuse(
             frame[KIND].isin([RECOGNITION, RATING]) & has_classified_question(frame),
@@ -366,68 +366,65 @@ def _check_rows(cells: Cells, frame: pd.DataFrame) -> None:
             "{value} rows have the same question as classifications. Give them a name of their "
             "own in the column 'question', such as recognition or typicality.",
         )
-    repeated = frame.duplicated(ROW)
-    if repeated.any():
-        row = frame[repeated].iloc[0]
-        original = int((frame[ROW] == row[ROW]).all(axis=1).argmax())
-        at = int(repeated.argmax())
-        is_own_file = (
-            cells.source[at] == cells.source[original] and cells.row[at] != cells.row[original]
-        )
-        remedy = (
-            "Remove one, or tell them apart in a 'question' column (same stimulus) or a 'problem' "
-            "column (a fresh start). If the numbers start again in each block, count straight on "
-            "or, in an import map, give order in place of trial."
-            if is_own_file
-            else "If the same run is given twice, leave out the copy. If these are two people, "
-            "change one's ID."
-        )
-        if COUNT in frame and is_own_file:
-            remedy = "Each count needs a trial number of its own, so number the rows."
-        if DAY in map(spelling_key, cells.text.columns) and DAY not in frame:
-            remedy += (
-                " If the numbers start again each day, count the days from 1, and in any sidecar "
-                'set "format_version" to 2. In an import map, give day under [columns].'
-            )
-        as_written = int(values.read_number(cells.text["trial"].iloc[at]))
-        raise cells.error(
-            repeated,
-            "trial",
-            f"Trial {as_written} of participant {row['participant']!r} is duplicated: it is also "
-            f"at {cells.place(original)}. {remedy}",
-        )
-    attributes = stimulus_columns(frame.columns)
-    if (frame["question"] != frame["question"].iloc[0]).any():  # or else a trial has one row
+    trial = combined(rows.run, rows.codes("trial"))
+    _refuse_duplicates(cells, frame, combined(trial, rows.question))
+    if rows.question.any():  # or else a trial has one row
         remedy = "A trial shows one stimulus: make them agree."
-        _check_constant(cells, frame, TRIAL, attributes, "trial", remedy)
-    if (frame["condition"] != frame["condition"].iloc[0]).any():
+        _check_constant(rows, trial, rows.stimulus_columns, "trial", remedy)
+    if rows.codes("condition").any():
         remedy = (
             "A run has one condition: make them agree, or put what changes in 'phase' or 'problem'."
         )
-        _check_constant(cells, frame, RUN, ["condition"], "run", remedy)
+        _check_constant(rows, rows.run, ["condition"], "run", remedy)
     if frame["trial"].nunique() > _limits.TRIALS_PER_RUN:
         cells.refuse(
-            frame.groupby(RUN)["trial"].rank(method="dense") > _limits.TRIALS_PER_RUN,
+            frame["trial"].groupby(rows.run).rank(method="dense") > _limits.TRIALS_PER_RUN,
             "trial",
             f"The run is longer than the limit of {_limits.TRIALS_PER_RUN:,} trials. Check that "
             "'participant' and 'problem' tell the runs apart.",
         )
 
 
+def _refuse_duplicates(cells: Cells, frame: pd.DataFrame, row: Codes) -> None:
+    """`row` is equal for the same question on the same trial."""
+    if not (repeated := pd.Index(row).duplicated()).any():
+        return
+    at = int(repeated.argmax())
+    original = int((row == row[at]).argmax())
+    if cells.source[at] != cells.source[original] or cells.row[at] == cells.row[original]:
+        remedy = (
+            "If the same run is given twice, leave out the copy. If these are two people, change "
+            "one's ID."
+        )
+    elif COUNT in frame:
+        remedy = "Each count needs a trial number of its own, so number the rows."
+    else:
+        remedy = (
+            "Remove one, or tell them apart in a 'question' column (same stimulus) or a 'problem' "
+            "column (a fresh start). If the numbers start again in each block, count straight on "
+            "or, in an import map, give order in place of trial."
+        )
+    if DAY in map(spelling_key, cells.text.columns) and DAY not in frame:
+        remedy += (
+            " If the numbers start again each day, count the days from 1, and in any sidecar set "
+            '"format_version" to 2. In an import map, give day under [columns].'
+        )
+    as_written = int(values.read_number(cells.text["trial"].iloc[at]))
+    raise cells.error(
+        repeated,
+        "trial",
+        f"Trial {as_written} of participant {frame['participant'].iloc[at]!r} is duplicated: it is "
+        f"also at {cells.place(original)}. {remedy}",
+    )
+
+
 def _check_constant(
-    cells: Cells,
-    frame: pd.DataFrame,
-    keys: list[str],
-    columns: Sequence[str],
-    unit: str,
-    remedy: str,
+    rows: CodedRows, group: Codes, names: Sequence[str], unit: str, remedy: str
 ) -> None:
-    group = frame.groupby(keys, sort=False).ngroup().to_numpy()
-    first_row = np.unique(group, return_index=True)[1][group]
-    for column in columns:
-        codes = pd.factorize(frame[column])[0]
-        differs = codes != codes[first_row]
-        if differs.any():
+    cells, first_row = rows.cells, np.unique(group, return_index=True)[1][group]
+    for column in names:
+        codes = rows.codes(column)
+        if (differs := codes != codes[first_row]).any():
             other = first_row[differs.argmax()]
             raise cells.error(
                 differs,

@@ -63,8 +63,7 @@ def is_day(numbers: "pd.Series[float]") -> "pd.Series[bool]":
 def read_kinds(text: "pd.Series[str]") -> "pd.Series[str]":
     """Known kinds may be in any case. Other names stay as they are, for kinds yet to come."""
     known = {"": CLASSIFICATION} | {kind: kind for kind in KINDS}
-    spellings = {name: known.get(name.lower(), name) for name in values.distinct_texts(text)}
-    return text.map(spellings).astype(TEXT)
+    return values.rewritten(text, lambda name: known.get(name.lower(), name))
 
 
 def is_classification(frame: pd.DataFrame) -> Flags:
@@ -226,9 +225,9 @@ def read_deadlines(frame: pd.DataFrame, of_sessions: SessionDeadlines) -> Floats
         whose = pd.MultiIndex.from_frame(frame[["participant", "phase"]])
         seconds = pd.Series(of_sessions).reindex(whose, fill_value=np.inf).to_numpy(float)
     for header in deadline_headers(frame):
-        codes, texts = pd.factorize(frame[header].astype(TEXT).fillna(""))
-        is_given = ~texts.str.lower().isin(["", "inf", *values.MISSING_MARKERS])[codes]
-        given = np.array([values.read_number(text) for text in texts])[codes]
+        text = frame[header].astype(TEXT).fillna("")
+        is_given = ~values.spelt_as(text, ["", "inf", *values.MISSING_MARKERS])
+        given = values.read_numbers(text)
         if (is_bad := is_given & ~(given > 0)).any():
             row = frame.iloc[int(is_bad.argmax())]
             raise InputError(

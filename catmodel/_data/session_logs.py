@@ -201,28 +201,22 @@ def equipment_failures(session: Mapping[str, Any], rows: pd.DataFrame) -> dict[s
 
 
 def session_warnings(inputs: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    sessions = {source["name"]: source["session"] for source in inputs if "session" in source}
-    if unfinished := [
-        name for name, session in sessions.items() if session["ending"] != "complete"
-    ]:
+    sessions = [(source["name"], source["session"]) for source in inputs if "session" in source]
+    if unfinished := [name for name, session in sessions if session["ending"] != "complete"]:
         yield (
             f"{count(len(unfinished), 'session')} did not finish: {listing(unfinished)}. Any "
             "trials in them are used; a plan can exclude them."
         )
-    if torn := [name for name, session in sessions.items() if session["torn"]]:
+    if torn := [name for name, session in sessions if session["torn"]]:
         yield f"The last line of {listing(torn)} was cut off as it was written, and is left out."
+    failures = [(name, session.get("failures", {})) for name, session in sessions]
     for what in _EQUIPMENT:
-        if failed := [
-            f"{source['name']} ({often})"
-            for source in inputs
-            if (often := source.get("session", {}).get("failures", {}).get(what))
-        ]:
+        if failed := [f"{name} ({often[what]})" for name, often in failures if what in often]:
             yield (
                 f"A {what} failed in {count(len(failed), 'session')}: {listing(failed)}. Their "
                 "trials are used. The errors are in their column hook_error, or their .json file."
             )
     # A design may give each day other phases, so only sessions of the same day are compared.
-    records = [source["session"] for source in inputs if "session" in source]
-    designs = {(str(record.get("day", 1)), record["design_sha256"]) for record in records}
+    designs = {(str(session.get("day", 1)), session["design_sha256"]) for _, session in sessions}
     if len(designs) > len({day for day, _ in designs}):
         yield "The sessions come from differing designs. `catmodel sessions` says how they differ."

@@ -10,7 +10,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from catmodel._data import columns
@@ -26,9 +25,16 @@ from catmodel._data.table import (
     sidecar_path,
     with_spaces,
 )
-from catmodel._data.values import Cells, Finding, frame_cells, grid_cells, respelled
+from catmodel._data.values import (
+    Cells,
+    Finding,
+    filled,
+    frame_cells,
+    grid_cells,
+    is_empty,
+    respelled,
+)
 from catmodel._errors import InputError
-from catmodel._io.csv_format import TEXT
 from catmodel._io.files import (
     GuessedEncoding,
     encoding_warnings,
@@ -75,6 +81,9 @@ class Source:
     @property
     def version(self) -> int | None:
         return None if self.is_bare else self.sidecar.format_version
+
+    def with_text(self, text: pd.DataFrame) -> "Source":
+        return replace(self, cells=replace(self.cells, text=text))
 
 
 def frame_source(frame: pd.DataFrame, name: str, sidecar: Sidecar) -> Source:
@@ -188,8 +197,9 @@ def _standardise(source: Source, spellings: dict[str, str]) -> Source:
         else name
         for name in map(columns.standard_name, source.cells.text.columns)
     ]
-    # Row numbers saved by R or pandas, and spacer columns, have no header.
-    text = source.cells.text.set_axis(header, axis=1).drop(columns="", errors="ignore")
+    text = source.cells.text.set_axis(header, axis=1)
+    if "" in header:  # row numbers saved by R or pandas, and spacer columns
+        text = text.drop(columns="")
     needs_attributes = source.sidecar.needs_attributes
     columns.check_header(source.name, list(text.columns), needs_attributes=needs_attributes)
     if text.empty:
@@ -202,16 +212,12 @@ def _standardise(source: Source, spellings: dict[str, str]) -> Source:
     text = pd.concat([text, pd.DataFrame(absent, text.index)], axis=1)
     cells = replace(source.cells, text=text)
     for name, default in columns.DEFAULTS.items():
-        is_blank = text[name] == ""
+        is_blank = is_empty(text[name])
         if is_blank.all():
             text[name] = filled(default, text)
         else:
             cells.refuse(is_blank, name, f"The cell is empty. Name the {name} on every row.")
     return replace(source, cells=cells)
-
-
-def filled(value: str, text: pd.DataFrame) -> "pd.Series[str]":
-    return pd.Series(pd.array([value], dtype=TEXT).take(np.zeros(len(text), int)), text.index)
 
 
 def _tables_in(folder: Path, encoding: str | None) -> _Listing:

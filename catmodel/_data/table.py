@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self, TypeVar
 
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from catmodel import _limits
 from catmodel._arguments import checked
@@ -80,26 +80,30 @@ class Attribute(Document):
         return kind + (f" from {self.range[0]:g} to {self.range[1]:g}" if self.range else "")
 
 
+def _checked_options(options: list[str]) -> list[str]:
+    options = [plain_name(option) for option in options]
+    if "" in options or len(set(options)) < len(options):
+        raise ValueError("Every option needs a name of its own.")
+    return options
+
+
+_Name = TypeVar("_Name")
+OptionList = Annotated[
+    list[_Name], Field(min_length=2, max_length=_limits.OPTIONS), AfterValidator(_checked_options)
+]
+
+
 class WithOptions(Document):
-    options: list[str] = Field(min_length=2, max_length=_limits.OPTIONS)
-
-    @field_validator("options")
-    @classmethod
-    def _check_options(cls, options: list[str]) -> list[str]:
-        options = [plain_name(option) for option in options]
-        if "" in options or len(set(options)) < len(options):
-            raise ValueError("Every option needs a name of its own.")
-        return options
+    options: OptionList[str]
 
 
-class _Scoped(Document):
+class QuestionEntry(Document):
+    """The options of a question, everywhere or in one condition or problem."""
+
     name: str = "category"
     condition: str | None = None
     problem: str | None = None
-
-
-class QuestionEntry(WithOptions, _Scoped):
-    """The options of a question, everywhere or in one condition or problem."""
+    options: OptionList[str]
 
 
 class Sidecar(Document):
@@ -198,7 +202,7 @@ class Metadata:
     # The file and row that each row was read from, without its text.
     read_from: Cells
     # The rows, by `ROW`, whose response was a lone space and is held as a miss.
-    spaces: pd.DataFrame
+    spaces: pd.DataFrame | None
     # The slips that stop a fit, and the names of those that are confirmed, or declared.
     slips: tuple[Slip, ...] = ()
     confirmed: tuple[str, ...] = ()
@@ -257,10 +261,10 @@ def with_metadata(table: TrialTable, **changes: Any) -> TrialTable:
 
 def with_spaces(table: TrialTable) -> pd.DataFrame:
     """Give the frame with its lone spaces back, so that whoever reads it next is stopped too."""
-    frame, metadata = table.frame, table.metadata
-    if metadata.spaces.empty or SPACES in metadata.confirmed or not {*ROW, "response"} <= {*frame}:
+    frame, spaces = table.frame, table.metadata.spaces
+    if spaces is None or SPACES in table.metadata.confirmed or not {*ROW, "response"} <= {*frame}:
         return frame
-    is_space = pd.MultiIndex.from_frame(frame[ROW]).isin(pd.MultiIndex.from_frame(metadata.spaces))
+    is_space = pd.MultiIndex.from_frame(frame[ROW]).isin(pd.MultiIndex.from_frame(spaces))
     return frame.assign(response=frame["response"].mask(is_space & frame["response"].eq(""), SPACE))
 
 

@@ -9,10 +9,11 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-import pyarrow
+import pyarrow.compute
 from numpy.typing import ArrayLike, NDArray
 
 from catmodel import _limits
+from catmodel._arrays import Flags
 from catmodel._errors import InputError
 from catmodel._io.csv_format import TEXT
 from catmodel._io.grids import SPACE, Grid, as_text
@@ -120,7 +121,7 @@ class Cells:
         return Slip(name, str(self.error(suspect, column, problem)))
 
     def refuse(self, faulty: ArrayLike, column: str, problem: str) -> None:
-        if np.any(faulty):
+        if np.asarray(faulty).any():
             raise self.error(faulty, column, problem)
 
 
@@ -130,10 +131,12 @@ def frame_cells(
     """Give a DataFrame's values as a file would hold them. Rows go by their index labels."""
     columns, header = [], [str(name) for name in frame.columns]
     for name, (_, column) in zip(header, frame.items(), strict=True):
-        codes, distinct = pd.factorize(column)
+        if pd.api.types.infer_dtype(column).startswith("mixed"):  # lists, or True beside 1
+            column = column.map(lambda it: it if isinstance(it, str) else as_text(it), "ignore")
+        codes, distinct = column.array.factorize()
         texts = list(map(as_text, np.asarray(distinct, dtype=object)))
         if keeps_space(name):
-            texts = np.where(distinct.isin([SPACE]), SPACE, texts).tolist()
+            texts = np.where(pd.Index(distinct).isin([SPACE]), SPACE, texts).tolist()
         # A missing value has the code -1, which picks the last entry.
         columns.append(pd.array([*texts, ""], dtype=TEXT).take(codes))
     text = pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(header, axis=1)
@@ -165,6 +168,16 @@ def distinct_texts(column: "pd.Series[str]") -> list[str]:
     return texts
 
 
+def is_empty(column: "pd.Series[str]") -> Flags:
+    """It is several times as quick as comparing with "", however long the column."""
+    lengths = pyarrow.compute.binary_length(pyarrow.array(column.array, pyarrow.large_string()))
+    return np.asarray(np.equal(lengths, 0))
+
+
+def filled(value: str, rows: pd.DataFrame) -> "pd.Series[str]":
+    return pd.Series(pd.array([value], dtype=TEXT).take(np.zeros(len(rows), int)), rows.index)
+
+
 def far_out_codes(text: "pd.Series[str]", read: "pd.Series[float]") -> "pd.Series[bool]":
     """Mark the cells like -9 or 999, if they lie so far out that they stand for missing values."""
     is_code = where(text, MISSING_CODE.fullmatch)
@@ -184,9 +197,15 @@ def spelt_as(column: "pd.Series[str]", words: Collection[str]) -> "pd.Series[boo
     return where(column, lambda text: text.lower() in words)
 
 
+def rewritten(column: "pd.Series[str]", spell: Callable[[str], str]) -> "pd.Series[str]":
+    """Spell each distinct text once."""
+    spellings = {text: spell(text) for text in distinct_texts(column)}
+    is_same = all(text == spelling for text, spelling in spellings.items())
+    return column if is_same else column.map(spellings).astype(TEXT)
+
+
 def names(column: "pd.Series[str]") -> "pd.Series[str]":
-    plain = {text: plain_name(text) for text in distinct_texts(column)}
-    return column if all(text == name for text, name in plain.items()) else column.map(plain)
+    return rewritten(column, plain_name)
 
 
 def meaning_of(name: str) -> object:
@@ -201,17 +220,19 @@ def meaning_of(name: str) -> object:
 
 def respelled(column: "pd.Series[str]", known: Iterable[str]) -> "pd.Series[str]":
     """Give a name its known spelling, where just one means the same."""
-    by_meaning, spellings = grouped(set(known), meaning_of), {}
-    for text in distinct_texts(column):
-        alike = by_meaning.get(meaning_of(text), [])
-        spellings[text] = alike[0] if len(alike) == 1 else text
-    return column.map(spellings).astype(TEXT)
+    by_meaning = grouped(set(known), meaning_of)
+    spellings = {meaning: alike[0] for meaning, alike in by_meaning.items() if len(alike) == 1}
+    return rewritten(column, lambda text: spellings.get(meaning_of(text), text))
 
 
 def read_number(text: str) -> float:
     """Give NaN where the text is no number."""
     text = text.translate(_AS_TYPED)
     return float(text) if is_number(text) else np.nan
+
+
+def read_numbers(column: "pd.Series[str]") -> "pd.Series[float]":
+    return column.map({text: read_number(text) for text in distinct_texts(column)}).astype(float)
 
 
 def numbers(
@@ -284,14 +305,14 @@ def _refuse_thousands_points(cells: Cells, column: str, values: "pd.Series[float
         )
 
 
-def booleans(cells: Cells, column: str, blank: "bool | pd.Series[bool]") -> "pd.Series[bool]":
+def booleans(cells: Cells, column: str, blank: bool | Flags) -> "pd.Series[bool]":
     text = cells.text[column]
     cells.refuse(
-        ~spelt_as(text, [*TRUTH, ""]),
+        where(text, lambda cell: cell and cell.lower() not in TRUTH),
         column,
         "{value} is neither true nor false. Write true or false, yes or no, or 1 or 0.",
     )
-    return where(text, lambda text: TRUTH.get(text.lower())) | ((text == "") & blank)
+    return spelt_as(text, TRUE_WORDS) | (is_empty(text) & blank)
 
 
 def as_if_retyped(name: str) -> str:
@@ -303,11 +324,13 @@ def refuse_case_twins(
     cells: Cells, column: str, values: "pd.Series[str]", remedy: str = ""
 ) -> None:
     """`Red` beside `red` may be one name or two, and either guess would change the fit."""
-    seen: dict[object, str] = {}
-    for name in values.value_counts().index:
-        key = as_if_retyped(name)
-        twin = seen.setdefault(meaning_of(key) if column == "category" else key, name)
-        if twin != name:
+
+    def key(name: str) -> object:
+        return meaning_of(as_if_retyped(name)) if column == "category" else as_if_retyped(name)
+
+    for alike in grouped(distinct_texts(values), key).values():
+        if len(alike) > 1:
+            twin, name = values[values.isin(alike)].value_counts().index[:2]
             difference = "case" if name.casefold() == twin.casefold() else "how it was typed"
             raise cells.error(
                 cells.text.index.isin(values.index[values == name]),

@@ -5,8 +5,8 @@ whole number.
 """
 
 import codecs
-import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +23,7 @@ from catmodel._words import is_number
 TEXT = pd.StringDtype(na_value=np.nan)
 _CELLS_AT_A_TIME = 1_000_000
 _BYTES_AT_A_TIME = 2**22
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def _looks_like_formula(text: str) -> bool:
@@ -40,24 +41,19 @@ def unescape(text: str) -> str:
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
-    file = io.BytesIO()
-    _write(file, [frame])
-    return file.getvalue()
+    """Excel garbles UTF-8 that has no byte-order mark. ASCII needs none."""
+    text = "".join(_texts([frame]))
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
 def write_csv(path: Path, pieces: Iterable[pd.DataFrame]) -> None:
-    """Write the pieces of one table below each other, holding little of the text at a time."""
+    """Write `csv_bytes` of a table that comes in pieces, holding little of the text at a time."""
     with path.open("w+b") as file:
-        _write(file, pieces)
-
-
-def _write(file: BinaryIO, pieces: Iterable[pd.DataFrame]) -> None:
-    is_ascii = True
-    for text in _texts(pieces):
-        # Excel garbles UTF-8 that has no byte-order mark; ASCII needs none.
-        if is_ascii and not (is_ascii := text.isascii()):
-            _put_in_front(file, codecs.BOM_UTF8)
-        file.write(text.encode())
+        is_ascii = True
+        for text in _texts(pieces):
+            if is_ascii and not (is_ascii := text.isascii()):
+                _put_in_front(file, codecs.BOM_UTF8)
+            file.write(text.encode())
 
 
 def _put_in_front(file: BinaryIO, mark: bytes) -> None:
@@ -74,7 +70,7 @@ def _put_in_front(file: BinaryIO, mark: bytes) -> None:
 def _texts(pieces: Iterable[pd.DataFrame]) -> Iterator[str]:
     for number, frame in enumerate(pieces):
         if not number:
-            yield frame.head(0).rename(columns=escape).to_csv(index=False, lineterminator="\n")
+            yield ",".join(map(_text_cell, frame.columns)) + "\n"
         step = _CELLS_AT_A_TIME // max(frame.shape[1], 1)
         for start in range(0, len(frame), step):
             columns = [_cells(column) for _, column in frame.iloc[start : start + step].items()]
@@ -98,16 +94,16 @@ def _cells(column: "pd.Series[Any]") -> list[str]:
         elif pd.api.types.is_numeric_dtype(column):
             texts = list(map(str, values.to_numpy()))
         else:
-            texts = [_quoted(escape(text)) for text in values]
+            texts = list(map(_text_cell, values))
     # A missing value has the code -1, which picks the last entry.
     cells: list[str] = np.array([*texts, ""], dtype=object)[codes].tolist()
     return cells
 
 
-def _quoted(text: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow([text, ""])
-    return line.getvalue()[:-2]
+def _text_cell(text: str) -> str:
+    """Before Python 3.13, the csv module leaves a lone carriage return bare, which ends the row."""
+    cell = escape(text).replace('"', '""')
+    return f'"{cell}"' if _NEEDS_QUOTES.search(cell) else cell
 
 
 def read_own_csv(path: Path, text_columns: list[str]) -> pd.DataFrame:

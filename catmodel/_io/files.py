@@ -24,7 +24,7 @@ _T = TypeVar("_T")
 PATIENCE_SECONDS = 5.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.005, 0.1
 # What Excel, Notepad and labs' scripts write. The library's full list misreads short files.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["utf_16", "utf_16_le", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 _CHARACTERS_SEARCHED, _NAMES_SHOWN, _LONGEST_NAME_SHOWN = 1_000_000, 8, 30
 # What spreadsheets and operating systems leave behind.
 _LITTER = ("~$", ".~lock", "._", ".DS_Store", "Thumbs.db", "desktop.ini")
@@ -130,18 +130,20 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, path: Path, encoding: str | None) -> TextFile:
+    if not encoding:
+        # Bytes are never valid UTF-8 by accident, however unlikely their text looks.
+        with suppress(UnicodeDecodeError):
+            return TextFile(data.decode("utf-8-sig"), None)
     try:
         codecs.lookup(encoding or "utf-8")
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}. Try utf-8 or cp1252.") from None
     candidates = [encoding] if encoding else _ENCODINGS
-    matches = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=100)
-    # Bytes are never valid UTF-8 by accident, however unlikely their text looks.
-    match = min(matches, key=lambda one: "utf_8" not in one.could_be_from_charset, default=None)
+    match = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=100).best()
     if match is None:
         raise InputError(f"{path} is not {encoding or 'readable'} text. Save it as UTF-8.")
     text = str(match)
-    if encoding or match.encoding.startswith(("utf", "ascii")):
+    if encoding or match.encoding.startswith("utf"):
         return TextFile(text, None)
     return TextFile(text, GuessedEncoding(path.name, match.encoding, _names_beyond_ascii(text)))
 

@@ -212,10 +212,8 @@ def _lines(data: bytes) -> Iterator[str]:
 
 
 def _separator(line: str) -> str:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    # Only the separators are shown to it: quotes and names lead it astray.
-    return sniffer.sniff(re.sub(r'"[^"]*"|[^\t;,|]', "", line.strip()) + " ", _SEPARATORS).delimiter
+    unquoted = re.sub(r'"[^"]*"', "", line.strip())
+    return next((separator for separator in _SEPARATORS if separator in unquoted), " ")
 
 
 def _records(lines: Iterator[str], separator: str, source: str, start: int) -> Iterator[Row]:

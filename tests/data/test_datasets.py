@@ -9,7 +9,7 @@ import pytest
 
 import catmodel
 from catmodel._data.datasets.catalogue import DATASETS, Dataset
-from tests.helpers import command, refusal, write
+from tests.helpers import command_in_process, refusal, write
 
 # Made-up rows in the layout of the Seitz files.
 MADE_UP = (
@@ -74,12 +74,15 @@ def test_a_missing_file_is_named(served):
     assert "has no file study1.csv" in refusal(catmodel.load_dataset, "seitz-1", source=folder)
 
 
-def test_without_a_network_the_message_names_source(tmp_path):
+def test_without_a_network_the_message_names_source(tmp_path, monkeypatch):
+    monkeypatch.setenv("CATMODEL_CACHE", str(tmp_path))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/"
-        env = {"CATMODEL_CACHE": str(tmp_path), "no_proxy": "127.0.0.1"}
-        done = command("datasets", "aliens", "--source", url, "--out", tmp_path / "a.csv", env=env)
+        done = command_in_process(
+            "datasets", "aliens", "--source", url, "--out", tmp_path / "a.csv"
+        )
     assert done.returncode == 2
     assert "no network connection" in done.stderr
     assert "--source" in done.stderr

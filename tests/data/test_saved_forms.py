@@ -52,16 +52,20 @@ def read_saved(folder, text, encoding="utf-8"):
     return catmodel.read_trials(write(folder / "t.csv", text, encoding))
 
 
+@pytest.fixture(scope="module")
+def clean():
+    return catmodel.read_trials(frame_of(CLEAN)).frame
+
+
 @pytest.mark.parametrize("form", FORMS)
-def test_a_saved_form_gives_the_same_table(tmp_path, form):
-    expected = catmodel.read_trials(frame_of(CLEAN)).frame
-    pd.testing.assert_frame_equal(read_saved(tmp_path, FORMS[form]).frame, expected)
+def test_a_saved_form_gives_the_same_table(tmp_path, clean, form):
+    pd.testing.assert_frame_equal(read_saved(tmp_path, FORMS[form]).frame, clean)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
-def test_an_encoding_gives_the_same_table_and_a_guess_is_named(tmp_path, encoding):
+def test_an_encoding_gives_the_same_table_and_a_guess_is_named(tmp_path, clean, encoding):
     table = read_saved(tmp_path, CLEAN, encoding)
-    pd.testing.assert_frame_equal(table.frame, catmodel.read_trials(frame_of(CLEAN)).frame)
+    pd.testing.assert_frame_equal(table.frame, clean)
     is_named = any("guessed to be cp1252, which gives 'Müller'" in text for text in table.warnings)
     assert is_named == (encoding == "cp1252")
 
@@ -102,6 +106,19 @@ def test_a_named_encoding_overrules_the_guess(tmp_path):
 )
 def test_utf8_without_a_mark_is_never_mistaken(tmp_path, name):
     assert read_saved(tmp_path, CLEAN.replace("Müller", name)).frame["participant"][0] == name
+
+
+def test_utf8_is_not_overruled_by_a_cell_that_names_another_encoding(tmp_path):
+    rows = frame_of(CLEAN).assign(page="<meta charset=windows-1252>")
+    table = read_saved(tmp_path, rows.to_csv(index=False))
+    assert (table.frame["participant"][0], table.warnings) == ("Müller", ())
+
+
+def test_lists_mixed_types_and_carriage_returns_in_a_frame_read_back(tmp_path):
+    rows = frame_of(SMALL).assign(own=[[1, 2], True, 1, None], said="one\rtwo")
+    catmodel.write_trials(rows, tmp_path / "t.csv")
+    again = catmodel.read_trials(tmp_path / "t.csv").frame
+    assert (list(again["own"]), again["said"][0]) == (["[1, 2]", "true", "1", ""], "one\rtwo")
 
 
 @given(table=tables())

@@ -86,13 +86,10 @@ def test_what_is_no_usable_workbook_gets_the_remedy():
     assert "each row in a single cell" in refusal(catmodel.read_trials, "t.xlsx")
 
 
-def test_a_workbook_that_unpacks_past_the_limit_is_refused_unread():
-    with (
-        zipfile.ZipFile("t.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
-        book.open("sheet", "w") as part,
-    ):
-        for _ in range(500_000_000 // 10**7 + 1):
-            part.write(bytes(10**7))
+def test_a_workbook_that_unpacks_past_the_limit_is_refused_unread(monkeypatch):
+    monkeypatch.setattr("catmodel._limits.FILE_BYTES", 10**6)
+    with zipfile.ZipFile("t.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("sheet", bytes(10**6 + 1))
     assert "unpacks to more than the limit" in refusal(catmodel.read_trials, "t.xlsx")
 
 
@@ -167,17 +164,7 @@ def test_an_ods_file_that_repeats_one_cell_past_the_limit_is_refused_unread():
     )
 
 
-def test_formulas_are_read_by_their_values(spreadsheet):
-    write("t.csv", SMALL.replace("007,", "p,").replace("B,B", "B,=E3").replace("A,,", 'A,"=""""",'))
-    spreadsheet("xlsx", ["t.csv"], ".")
-    assert openpyxl.load_workbook("t.xlsx").active["F3"].data_type == "f"
-    assert list(catmodel.read_trials("t.xlsx").frame["response"]) == ["B", "B", "", "A"]
-
-
-@pytest.mark.parametrize(
-    ("kind", "suffix"), [("xlsx", "xlsx"), ("csv:Text - txt - csv (StarCalc):59,34,1", "csv")]
-)
-def test_own_files_give_the_same_fit_after_a_spreadsheet_saved_them(spreadsheet, kind, suffix):
+def test_own_files_give_the_same_fit_after_a_spreadsheet_saved_them(spreadsheet):
     names = {"q1": ["+", "-"], "q2": ["01", "0.50"], "q3": ["true", "=é"]}
     rows = catmodel.simulate("overlap", "gcm-mw", participants=1, fixed={"scale": 9}).frame
     for column in ("category", "response"):
@@ -186,14 +173,18 @@ def test_own_files_give_the_same_fit_after_a_spreadsheet_saved_them(spreadsheet,
         ]
     catmodel.write_trials(rows, "study.csv")
     sit(design(), "007", ".")
-    spreadsheet(kind, ["study.csv", "007.csv"], "saved")
+    write("sums.csv", SMALL.replace("B,B", "B,=E3").replace("A,,", 'A,"=""""",'))
+    spreadsheet("xlsx", ["study.csv", "007.csv", "sums.csv"], "saved")
+    spreadsheet("csv:Text - txt - csv (StarCalc):59,34,1", ["study.csv", "007.csv"], "saved")
     for name in ("study", "007"):
         shutil.copy(f"{name}.json", "saved")
-        saved = catmodel.read_trials(f"saved/{name}.{suffix}")
-        pd.testing.assert_frame_equal(
-            catmodel.fit(saved, evidence="bic").fits,
-            catmodel.fit(f"{name}.csv", evidence="bic").fits,
-        )
+        expected = catmodel.fit(f"{name}.csv", evidence="bic").fits
+        for suffix in ("xlsx", "csv"):
+            saved = catmodel.fit(f"saved/{name}.{suffix}", evidence="bic").fits
+            pd.testing.assert_frame_equal(saved, expected)
+    # Formulas are read by their values. This shares the seconds that a spreadsheet takes to start.
+    assert openpyxl.load_workbook("saved/sums.xlsx").active["F3"].data_type == "f"
+    assert list(catmodel.read_trials("saved/sums.xlsx").frame["response"]) == ["B", "B", "", "A"]
 
 
 def test_no_name_in_any_result_runs_as_a_formula(spreadsheet):

@@ -31,6 +31,14 @@ def test_they_are_listed_and_fitted():
     assert list(frame["pupil"].astype(float)) == list(frame["trial"] / 2)
 
 
+def test_an_unfinished_one_is_named_beside_a_finished_file_of_the_same_name():
+    Path("other").mkdir()
+    for suffix in ("csv", "json"):
+        shutil.copy(f"data/001.{suffix}", f"other/002.{suffix}")
+    warnings = catmodel.read_trials(["data/002.csv", "other"]).warnings
+    assert any("1 session did not finish: 002.csv" in warning for warning in warnings)
+
+
 def test_an_unfinished_one_resumes_on_its_sequence():
     before, had = Path("data/002.csv").read_bytes(), record("002")
     path = sit(DESIGN, "002", resume=True, autopilot=had["autopilot"], own_columns=["pupil"])

@@ -104,7 +104,8 @@ def test_csv_is_spelt_as_pandas_spells_it(rows):
     frame = pd.DataFrame(rows, columns=["name", "double", "single", "a, whole"])
     frame = frame.astype({"single": "float32"}).assign(gap=pd.array([None] * len(rows), "Int64"))
     for table in (frame, frame[["name"]], frame[["double"]]):
-        text = table.to_csv(index=False, lineterminator="\n")
+        # Before Python 3.13, only the characters that end a line get quotes.
+        text = table.to_csv(index=False, lineterminator="\r\n!").replace("\r\n!", "\n")
         assert csv_format.csv_bytes(table) == text.encode(
             "ascii" if text.isascii() else "utf-8-sig"
         )

@@ -1,6 +1,7 @@
 """Public data sets: where each lives, whom to cite, and getting and checking its files."""
 
 import logging
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -144,13 +145,7 @@ def _find(dataset: Dataset, folder: str, file: str, checksum: str) -> Path:
 
 
 def _download(dataset: Dataset, url: str, file: str, checksum: str) -> Path:
-    cache = pooch.create(
-        pooch.os_cache("catmodel"),
-        url.rstrip("/") + "/",
-        registry={f"{dataset.name}/{file}": checksum},
-        urls={f"{dataset.name}/{file}": f"{url.rstrip('/')}/{file}"},
-        env="CATMODEL_CACHE",
-    )
+    cache = Path(os.environ.get("CATMODEL_CACHE") or pooch.os_cache("catmodel"))
     pooch.get_logger().setLevel(logging.WARNING)
     remedy = (
         f"Get the files of {dataset.folder}/ in github.com/{dataset.repository} another way, and "
@@ -158,7 +153,8 @@ def _download(dataset: Dataset, url: str, file: str, checksum: str) -> Path:
     )
     try:
         downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-        return Path(cache.fetch(f"{dataset.name}/{file}", downloader=downloader))
+        address, folder = f"{url.rstrip('/')}/{file}", cache / dataset.name
+        return Path(pooch.retrieve(address, checksum, file, folder, downloader=downloader))
     except requests.HTTPError as error:
         if error.response is not None:
             error.response.close()
@@ -169,7 +165,7 @@ def _download(dataset: Dataset, url: str, file: str, checksum: str) -> Path:
         ) from error
     except OSError as error:
         raise InputError(
-            f"{cache.path} cannot be written. Set CATMODEL_CACHE to a folder that can."
+            f"{cache} cannot be written. Set CATMODEL_CACHE to a folder that can."
         ) from error
     except ValueError as error:
         raise InputError(

@@ -74,7 +74,6 @@ class Evaluator:
         return text
 
     def _source(self, field: Field, clean: Cleaner | None) -> "pd.Series[str]":
-        index = self.export.cells.text.index
         if field.column:
             return self._first_filled(field.column, clean)
         if field.join:
@@ -91,7 +90,7 @@ class Evaluator:
             assert self.stimuli is not None
             return self.stimuli.column(field.lookup)
         value = self._of_file_name(field.file_name) if field.file_name else field.value
-        return pd.Series(value, index=index, dtype=TEXT)
+        return values.filled(value or "", self.export.cells.text)
 
     def _first_filled(self, names: Sequence[str], clean: Cleaner | None) -> "pd.Series[str]":
         present = {name: column for name in names if (column := self.export.find(name)) is not None}
@@ -161,7 +160,7 @@ class Evaluator:
             )
         else:
             self.export.is_among(label, text, recoding)
-        return text.map({cell: known.get(cell, otherwise) for cell in text.unique()})
+        return values.rewritten(text, lambda cell: known.get(cell, otherwise or ""))
 
 
 def _regex(pattern: str) -> re.Pattern[str]:
@@ -316,7 +315,7 @@ def _one_response(
             '{value} holds several responses. Say which counts, with take = "first" or "last".',
         )
     at = -1 if field.take == "last" else 0
-    return text.map({cell: listed[at] if listed else "" for cell, listed in items.items()})
+    return values.rewritten(text, lambda cell: items[cell][at] if items[cell] else "")
 
 
 def _items(cell: str) -> list[str]:
@@ -398,7 +397,7 @@ def _order_columns(spec: ImportMap, evaluate: Evaluator) -> dict[str, "pd.Series
 
 def trial_count(rows: pd.DataFrame) -> tuple["pd.Series[str]", "pd.Series[str]"]:
     """Give the file's count of trials, and each row's phase and block. Either may be empty."""
-    names, empty = [*map(bare, rows.columns)], pd.Series("", rows.index, dtype=TEXT)
+    names, empty = [*map(bare, rows.columns)], values.filled("", rows)
     counters = (rows.iloc[:, names.index(name)] for name in _COUNTERS if name in names)
     section = empty
     for at, name in enumerate(names):
@@ -411,7 +410,7 @@ def starts_again(
     count: "pd.Series[str]", run: Sequence["pd.Series[str]"], section: Sequence["pd.Series[str]"]
 ) -> "pd.Series[bool]":
     """Mark the rows where the count goes back, though no new phase or block has begun."""
-    numbers = count.map({text: values.read_number(text) for text in count.unique()}).dropna()
+    numbers = values.read_numbers(count).dropna()
     steps = numbers.groupby([*run, *section]).diff().reindex(count.index)
     is_back = steps < 0
     is_a_count = is_back.sum() <= _MOST_STEPS_DOWN * (steps.abs() > 0).sum()
@@ -427,7 +426,7 @@ def numbered(spec: ImportMap, cells: Cells) -> Cells:
     if spec.columns.trial:
         trial = text["trial"]
     else:
-        ranks = text[keys].map(values.read_number).groupby(keys).ngroup()
+        ranks = text[keys].apply(values.read_numbers).groupby(keys).ngroup()
         trial = ranks.groupby(run).rank(method="dense").astype(int).astype(TEXT)
     # An empty ID has its own message, later.
     if text["participant"].ne("").all():

@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, StringConstraints, model_v
 
 from catmodel import _limits
 from catmodel._data import columns
-from catmodel._data.table import Attribute, Range, WithOptions
+from catmodel._data.table import Attribute, OptionList, Range
 from catmodel._errors import InputError, unknown
 from catmodel._io.documents import Document, OneOrMany, check_version, validate
 from catmodel._io.grids import SPACE, as_text
@@ -57,11 +57,6 @@ CellText = Annotated[
 Tests = Annotated[dict[str, OneOrMany[CellText]], BeforeValidator(_undotted)]
 Recoding = Annotated[dict[CellText, Text], BeforeValidator(_undotted)]
 Pattern = Annotated[str, AfterValidator(_one_part_marked)]
-OptionList = Annotated[
-    list[Text],
-    pydantic.Field(min_length=2, max_length=_limits.OPTIONS),
-    AfterValidator(lambda options: WithOptions(options=options).options),
-]
 
 
 class Field(Document):
@@ -150,7 +145,7 @@ class Answer(Document):
     told_category: Field | None = None
     told_correct: Field | None = None
     scored: Field | None = None
-    options: OptionList | None = None
+    options: OptionList[Text] | None = None
     trial_kind: Field | None = None
 
 
@@ -196,7 +191,7 @@ class ImportMap(Document):
     stimuli: Stimuli | None = None
     extra: dict[str, Field] = pydantic.Field(default_factory=dict)
 
-    @property
+    @cached_property
     def answers(self) -> dict[str | None, Answer]:
         """Give them by question, where the map names them. Each falls back on [columns]."""
         shared = {name: getattr(self.columns, name) for name in Answer.model_fields}

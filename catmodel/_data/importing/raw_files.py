@@ -16,13 +16,22 @@ from os import PathLike
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from catmodel import _limits
 from catmodel._data.columns import spelling_key
 from catmodel._data.sources import is_own_table
-from catmodel._data.values import Cells, as_if_retyped, grid_cells, numbers, respelled
+from catmodel._data.values import (
+    Cells,
+    as_if_retyped,
+    filled,
+    grid_cells,
+    numbers,
+    respelled,
+    where,
+)
 from catmodel._errors import InputError, unknown
 from catmodel._io.csv_format import TEXT
 from catmodel._io.files import GuessedEncoding, entries_in, names_of, read_bytes
@@ -130,8 +139,8 @@ def _suffixes(folder: Path, pattern: str) -> list[str]:
 def _may_hold_trials(path: Path, stems_of_tables: Collection[str]) -> bool:
     suffix = path.suffix.lower()
     if suffix == ".zip":
-        with suppress(InputError):
-            return any(map(result_ids, _files_in_archive(path)))
+        with suppress(InputError), _opened(path) as archive:
+            return any(result_ids(path / name) for name in archive.namelist())
         return False
     if suffix in JSON_SUFFIXES:
         # Beside a table of its name, it is that table's sidecar or the same trials again.
@@ -141,20 +150,20 @@ def _may_hold_trials(path: Path, stems_of_tables: Collection[str]) -> bool:
 
 def _in_archive(path: Path) -> tuple[list[RawFile], list[Path]]:
     with _opened(path) as archive:
-        entries = [entry for entry in archive.infolist() if result_ids(path / entry.filename)]
-        if sum(entry.file_size for entry in entries) > _limits.FILE_BYTES:
+        entries = {path / it.filename: it for it in archive.infolist() if not it.is_dir()}
+        names = _in_order(entries)
+        if sum(entries[name].file_size for name in names) > _limits.FILE_BYTES:
             raise InputError(
                 f"{path} unpacks to more than the limit of {_limits.FILE_BYTES // 10**6} MB. "
                 "Unpack it, and give the folder."
             )
-        results = {path / entry.filename: archive.read(entry) for entry in entries}
+        results = [RawFile(name, archive.read(entries[name])) for name in names]
     if not results:
         raise InputError(
             f"{path} holds no JATOS result data (study_result_N/comp-result_M/data.txt). Unpack "
             "it, and give the files with the trials."
         )
-    unread = [inner for inner in _files_in_archive(path) if inner not in results]
-    return [RawFile(inner, results[inner]) for inner in _in_order(results)], unread
+    return results, [name for name in entries if not result_ids(name)]
 
 
 def result_ids(path: Path) -> dict[str, str]:
@@ -172,12 +181,6 @@ def _in_order(paths: Iterable[Path]) -> list[Path]:
     return sorted(
         filter(result_ids, paths), key=lambda path: [*map(int, result_ids(path).values())]
     )
-
-
-def _files_in_archive(path: Path) -> list[Path]:
-    """List them as if the archive were a folder."""
-    with _opened(path) as archive:
-        return [path / entry.filename for entry in archive.infolist() if not entry.is_dir()]
 
 
 @contextmanager
@@ -236,9 +239,8 @@ class Export:
         """Taking Train for train, or for something else, would both be guesses."""
         is_listed = respelled(text, values).isin(values)
         loose = set(map(as_if_retyped, values)) - {""}
-        close = [cell for cell in text[~is_listed].unique() if as_if_retyped(cell) in loose]
         self.refuse(
-            text.isin(close),
+            where(text, lambda cell: as_if_retyped(cell) in loose) & ~is_listed,
             name,
             text,
             f"{{value}} is almost what the map has, {listing(map(repr, values), last='or')}. "
@@ -250,14 +252,15 @@ class Export:
         return replace(self, cells=replace(self.cells, text=text))
 
     def blank(self) -> "pd.Series[str]":
-        return pd.Series("", self.cells.text.index, dtype=TEXT)
+        return filled("", self.cells.text)
 
     def numbers(self, name: str, text: "pd.Series[str]", remedy: str) -> "pd.Series[float]":
         return numbers(self.cells.with_column(name, text), name, remedy)
 
     def refuse(self, faulty: ArrayLike, name: str, text: "pd.Series[str]", problem: str) -> None:
         """In `problem`, {value} stands for the first faulty entry of `text`."""
-        self.cells.with_column(name, text).refuse(faulty, name, problem)
+        if np.asarray(faulty).any():
+            raise self.cells.with_column(name, text).error(faulty, name, problem)
 
 
 @dataclass(frozen=True, eq=False)
@@ -320,10 +323,12 @@ def open_export(
         is_one_of_several = len(grids) > 1 and len(grid.rows)
         name = f"{file.name}, from row {grid.rows[0]}" if is_one_of_several else file.name
         exports.append(Export(raw.path, replace(cells, text=text, declared_in="the map"), name))
-    nothing = Cells.of(pd.DataFrame(columns=file.header, dtype=TEXT), file.name, [])
+    if not exports:
+        nothing = Cells.of(pd.DataFrame(columns=file.header, dtype=TEXT), file.name, [])
+        exports = [Export(raw.path, nothing, file.name)]
     uneven = [f"{file.name}, row {grid.uneven_row}" for grid in grids if grid.uneven_row]
     return ExportFile(
-        exports or [Export(raw.path, nothing, file.name)],
+        exports,
         {"name": raw.name, "sha256": hashlib.sha256(data).hexdigest()},
         file.notes,
         file.warnings,

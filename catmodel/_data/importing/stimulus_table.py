@@ -140,8 +140,8 @@ class StimulusTable:
                 "or reduce the attributes to their principal components."
             )
         for name, column in self._attributes.items():
-            if (is_empty := self._is_shown & (column == "").to_numpy()).any():
-                self._table.refuse(is_empty, fields[name].label, column, _EMPTY_CELL)
+            is_lacking = self._is_shown & values.is_empty(column)
+            self._table.refuse(is_lacking, fields[name].label, column, _EMPTY_CELL)
         at = text[_STIMULUS_ROW].to_numpy()
         attributes = {
             ATTRIBUTE_PREFIX + name: self._attributes[name].array.take(at)
@@ -165,8 +165,10 @@ class StimulusTable:
         if not field.lookup:
             return field.declared
         text, column = self._attributes[name], ATTRIBUTE_PREFIX + name
-        cells = replace(self._table.cells, own_names={column: field.lookup})
-        cells, is_filled = cells.with_column(column, text), text.ne("") & self._is_stimulus
+        cells = replace(
+            self._table.cells, text=text.to_frame(column), own_names={column: field.lookup}
+        )
+        is_filled = ~values.is_empty(text) & self._is_stimulus
         filled = cells if is_filled.all() else cells.take(is_filled)
         attribute, read = read_attribute(filled, name, field.declared)
         if attribute.type == "numeric" and not (field.range or field.coordinates):
@@ -210,7 +212,7 @@ class StimulusTable:
             text, label = self._attributes[name], fields[name].label
             is_taken = is_standard(name) or shown.find(name) is not None
             is_taken |= bool(_NUMBERING.fullmatch(spelling_key(name)))
-            has_numbers = text[self._is_shown].map(values.read_number).notna().any()
+            has_numbers = values.read_numbers(text[self._is_shown]).notna().any()
             if not named and (is_taken or not has_numbers):
                 continue
             cells = self._table.cells.with_column(label, text).take(self._is_shown)
@@ -292,7 +294,7 @@ def _with_coordinates(source: Source, files: Mapping[str, StimulusTable]) -> Sou
     text = pd.concat([text, pd.DataFrame(columns).add_prefix(ATTRIBUTE_PREFIX)], axis=1)
     declared = dict.fromkeys(columns, Attribute(type="numeric", coordinates=True))
     sidecar = source.sidecar.model_copy(update={"attributes": declared})
-    return replace(source, cells=replace(source.cells, text=text), sidecar=sidecar)
+    return replace(source.with_text(text), sidecar=sidecar)
 
 
 def _with_row_names(table: Export, keys: list[str]) -> Export:
@@ -307,8 +309,7 @@ def _with_row_names(table: Export, keys: list[str]) -> Export:
             f"{table.name}: {unknown('column', absent[0], filter(None, text.columns))} To match "
             'by the numbers in its unnamed first column, write match = { "" = ... }.'
         )
-    named = text.set_axis([*absent, *text.columns[1:]], axis=1)
-    return table.with_text(named)
+    return table.with_text(text.set_axis([*absent, *text.columns[1:]], axis=1))
 
 
 def _lookups(spec: ImportMap, *, with_attributes: bool = True) -> list[str]:

@@ -17,12 +17,13 @@ from catmodel._engine.variant_options import make_variant
 from catmodel._estimate.problem import Problem
 from catmodel._estimate.search import maximise
 
+OTHERS = "gcm prototype rule rational alcove sustain gcm-ew rule-exemplar".split()
 VARIANTS = [
     make_variant("gcm-mw", {}, []),
     make_variant("gcm-mw", {}, ["gamma"], "gcm-mw, gamma free"),
     make_variant("gcm-mw", {}, ["gamma", "lapse", "decay"], "gcm-mw, gamma, lapse and decay free"),
     make_variant("gcm-mw", {"background": 0}, ["lapse"], "gcm-mw, lapse free, no background"),
-    *(make_variant(name, {}, []) for name in ("gcm", "prototype", "rule", "alcove", "sustain")),
+    *(make_variant(name, {}, []) for name in OTHERS),
 ]
 RESTARTS = 20
 SAMPLE = slice(3, None, 12)

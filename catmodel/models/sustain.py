@@ -72,8 +72,7 @@ class SUSTAIN(Model):
     compiled = True
 
     def before_run(self, task: Task) -> None:
-        self.units, attribute_of = input_units(task)
-        self.ends_attribute = np.diff(attribute_of, append=-1) != 0
+        self.units, self.attribute_of = input_units(task)
         self.per_question = self.attention == "per-question"
 
     def start(self, task: Task) -> None:
@@ -98,13 +97,14 @@ class SUSTAIN(Model):
         q, x, n = trial.question, self.units[trial.stimulus_index], len(trial.stimulus)
         tuning, weights = self.tuning[q * self.per_question], self.weights[q * self.per_question]
         gaps, matches = self.gaps[q], self.matches[q, : self.n_clusters[q] * n]
-        for cluster in range(self.n_clusters[q]):
-            a, gap = 0, 0.0
-            for unit in range(len(x)):
-                gap += abs(x[unit] - self.positions[q, cluster, unit])
-                if self.ends_attribute[unit]:
-                    gaps[cluster * n + a], matches[cluster * n + a] = gap, -tuning[a] * gap
-                    a, gap = a + 1, 0.0
+        for at in range(len(matches)):
+            gaps[at] = 0.0
+        for unit, a in enumerate(self.attribute_of):
+            value, steepness = x[unit], -tuning[a]
+            for cluster in range(self.n_clusters[q]):
+                at = cluster * n + a
+                gaps[at] += abs(value - self.positions[q, cluster, unit])
+                matches[at] = steepness * gaps[at]
         for at in range(len(matches)):
             matches[at] = np.exp(matches[at])
         for cluster in range(self.n_clusters[q]):
@@ -185,7 +185,10 @@ class SUSTAIN(Model):
             tuning, weights = self.tuning[row], self.weights[row]
             for a in range(len(tuning)):
                 tuning[a], self.retuning[row, a] = tuning[a] + self.retuning[row, a], 0.0
-                weights[a] = tuning[a] ** self.focus
+            for a in range(len(tuning)):
+                weights[a] = self.focus * np.log(tuning[a])
+            for a in range(len(weights)):
+                weights[a] = np.exp(weights[a])
             normalise(weights)
 
     def attribute_weights(self, trial: Trial) -> ArrayLike:

@@ -32,10 +32,13 @@ _LONG_RUN = 60_000
 _MOST_ROUNDS_OF_LEVELS, _MOST_ROUNDS_OF_MEMBERS = 6, 4
 # The draws for a member of a joined model, and their spread as a share of its prior's.
 _N_REDRAWN, _REDRAWN_SPREAD = 48, 0.6
+# The same for a model whose grid is coarse, and how many of them are climbed from.
+_N_DRAWN, _DRAWN_SPREAD, _N_CLIMBED = 512, 2.0, 16
 
 # Every start is climbed roughly, and the best finely.
 _ROUGH, _FINE = Tolerance(1e-3, 1e-3), Tolerance(1e-11, 1e-11)
-_DROPPING_STRAGGLERS = Tolerance(1e-11, 1e-3, 30)
+# These give up on stragglers. With the first, the leader goes to the top.
+_TO_ONE_PEAK, _AMONG_DRAWS = Tolerance(1e-11, 1e-3, 30), Tolerance(1e-3, 1e-3, 60)
 # The edge of an interval needs no more digits than these.
 _FOR_A_PROFILE, _WIDE_STEP, _LEAST_BEND = Tolerance(1e-5, 1e-3, 15), 1e-3, 0.1
 # Finite differences cannot find a smaller gain.
@@ -69,12 +72,11 @@ class _Breadth(NamedTuple):
     n_spread: int  # points scanned for each search
     generations: int  # in each round of its evolution strategy
     most_searches: int
+    in_agreement: int = 3  # searching ends once so many have found the highest peak
 
 
-_WIDE, _STEPPED, _NARROW = _Breadth(768, 3, 5), _Breadth(512, 3, 3), _Breadth(512, 3, 2)
-# Searching ends once so many have found the highest peak.
-_IN_AGREEMENT = 3
-# If they never do, in as many coordinates as EXIT has, further searches often find higher peaks.
+_WIDE, _STEPPED, _NARROW = _Breadth(768, 3, 5), _Breadth(512, 3, 3, 2), _Breadth(512, 3, 2)
+# If they never agree, in as many coordinates as EXIT has, further searches often find higher peaks.
 _MANY_COORDINATES, _N_FURTHER, _DIFFERENTIAL_GENERATIONS = 6, 3, 100
 # On a kink, BFGS and an evolution strategy of so many generations take at most so many turns.
 _GENERATIONS_ON_A_KINK, _TURNS_ON_A_KINK = 12, 4
@@ -122,11 +124,11 @@ def _from_scans(likelihood: Likelihood, has_many_peaks: bool) -> Optimum:
     if variant.accelerator and variant.accelerator.has_one_peak_in_bias(
         variant.free, variant.unfitted()
     ):
-        best = best_climb(likelihood, starts, drops_stragglers=True)
+        best = best_climb(likelihood, starts, _TO_ONE_PEAK)
         if not best.converged:
             best = climb(likelihood, best.point)
     else:
-        rough = (_among_many_peaks if has_many_peaks else _from_grid)(likelihood, starts)
+        rough = (_among_many_peaks if has_many_peaks else _among_few_peaks)(likelihood, starts)
         best = climb(likelihood, rough.point)
     return _member_by_member(likelihood, best, of_grid.point) if variant.members else best
 
@@ -191,18 +193,17 @@ def _member_by_member(likelihood: Likelihood, best: Optimum, start: Floats) -> O
 
     So each member in turn is drawn afresh from its prior, with the others at `start` or the best.
     """
-    space, prior, generator = likelihood.space, Prior(likelihood.space), np.random.default_rng(SEED)
+    space, generator = likelihood.space, np.random.default_rng(SEED)
     model, names = space.variant.model, space.coordinate_names
     by_member = [
         np.isin(names, list(of_member(model, member, {name: name for name in names}).values()))
         for member in members_of(model)
     ]
-    covariance, others = _REDRAWN_SPREAD**2 * np.linalg.inv(prior.precision), [start, best.point]
+    others = [start, best.point]
     for _ in range(_MOST_ROUNDS_OF_MEMBERS):
-        draws = generator.multivariate_normal(prior.means, covariance, _N_REDRAWN)
-        starts = []
+        draws, starts = _from_priors(space, _N_REDRAWN, _REDRAWN_SPREAD, generator), []
         for point, is_own in itertools.product(others, by_member):
-            points = np.where(is_own, draws.clip(*space.limits.T), point)
+            points = np.where(is_own, draws, point)
             starts.append(points[likelihood.at_each(points).argmax()])
         found = best_climb(likelihood, starts)
         if found.log_likelihood < best.log_likelihood + _SAME_PEAK:
@@ -286,6 +287,28 @@ def _from_grid(likelihood: Likelihood, starts: Floats) -> Optimum:
     return best_climb(likelihood, [best.point, *others]) if is_worth_it else best
 
 
+def _among_few_peaks(likelihood: Likelihood, starts: Floats) -> Optimum:
+    """In many coordinates the grid is too coarse, and draws from the priors add starts."""
+    best, space = _from_grid(likelihood, starts), likelihood.space
+    is_coarse = len(space.scanned) >= _MANY_COORDINATES
+    if not is_coarse or likelihood.has_exact_gradients or space.variant.members:
+        return best
+    draws = _from_priors(space, _N_DRAWN, _DRAWN_SPREAD, np.random.default_rng(SEED))
+    draws = draws[evolution.best_apart(draws, likelihood.at_each(draws), _N_CLIMBED)]
+    found = best_climb(likelihood, [best.point, *draws], _AMONG_DRAWS)
+    is_new = found.log_likelihood > best.log_likelihood + _SAME_PEAK
+    return _from_grid(likelihood, found.point[None]) if is_new else found
+
+
+def _from_priors(
+    space: SearchSpace, n_draws: int, spread: float, generator: np.random.Generator
+) -> Floats:
+    """`spread` is a multiple of the priors' own."""
+    prior = Prior(space)
+    covariance = spread**2 * np.linalg.inv(prior.precision)
+    return generator.multivariate_normal(prior.means, covariance, n_draws).clip(*space.limits.T)
+
+
 def _among_many_peaks(likelihood: Likelihood, starts: Floats) -> Optimum:
     """Makes one search after another, each from a scan of its own, until enough of them agree."""
     space, declared = likelihood.space, likelihood.space.variant.model.model_class
@@ -310,7 +333,7 @@ def _among_many_peaks(likelihood: Likelihood, starts: Floats) -> Optimum:
         peaks.append(evolved(seed, effort))
         enough = _highest(peaks).log_likelihood - _SAME_PEAK
         n_agreeing = sum(peak.log_likelihood > enough for peak in peaks)
-        if n_agreeing >= _IN_AGREEMENT or len(space.scanned) == 1:  # which one scan covers
+        if n_agreeing >= breadth.in_agreement or len(space.scanned) == 1:  # which one scan covers
             return _highest(peaks)
     if breadth is _WIDE and len(space.scanned) >= _MANY_COORDINATES:
         for seed in range(first_further, first_further + _N_FURTHER):
@@ -415,15 +438,15 @@ def climb(likelihood: Likelihood, start: Floats) -> Optimum:
 
 
 def best_climb(
-    likelihood: Likelihood, starts: Sequence[Floats] | Floats, *, drops_stragglers: bool = False
+    likelihood: Likelihood, starts: Sequence[Floats] | Floats, tolerance: Tolerance = _ROUGH
 ) -> Optimum:
-    """Climbs roughly from each start. If stragglers are dropped, the leader goes to the top."""
+    """Climbs from each start, by default roughly."""
     if _is_stepped(likelihood):
         return _nelder_mead(likelihood, np.array(starts), _ROUGH_SIMPLEXES)
     if len(starts[0]) > _MOST_CLIMBED_TOGETHER:
-        tolerance = _FINE_RELATIVE if drops_stragglers else _ROUGH_RELATIVE
-        return _highest([_l_bfgs_b(likelihood, start, tolerance) for start in starts])
-    return _bfgs(likelihood, np.array(starts), _DROPPING_STRAGGLERS if drops_stragglers else _ROUGH)
+        relative = _FINE_RELATIVE if tolerance is _TO_ONE_PEAK else _ROUGH_RELATIVE
+        return _highest([_l_bfgs_b(likelihood, start, relative) for start in starts])
+    return _bfgs(likelihood, np.array(starts), tolerance)
 
 
 def _is_stepped(likelihood: Likelihood) -> bool:

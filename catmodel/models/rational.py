@@ -73,7 +73,6 @@ class Rational(Model):
     signals = {"familiarity": "question", "clusters": "question", "winner": "question"}
     learns_from_responses = False
     stepped = True  # a stimulus joins one cluster or another
-    many_peaks = False
     compiled = True
 
     def before_run(self, task: Task) -> None:

@@ -61,6 +61,7 @@ from catmodel._data.table import (
     is_sidecar,
     sidecar_of,
     sidecar_path,
+    with_deadline_column,
     with_spaces,
 )
 from catmodel._data.values import Cells, is_empty, release_freed_text
@@ -119,7 +120,7 @@ def write_trials(
         path: The CSV file to write.
         overwrite: Whether to replace a file of that name.
     """
-    table = read_trials(table)
+    table = with_deadline_column(read_trials(table))
     empty = [name for name in _LEFT_OUT_WHEN_EMPTY if (table.frame[name] == "").all()]
     if table.frame["rt"].isna().all():
         empty.append("rt")

@@ -141,6 +141,7 @@ def needed_trials(table: TrialTable, manifest: FitManifest) -> TrialTable:
     kept = replace(
         table,
         frame=frame.drop(columns=[name for name in frame.columns if name not in needed]),
+        metadata=replace(table.metadata, deadlines={}),  # a race has them in a column
         notes=tuple(manifest.notes),
         warnings=tuple(table.warnings if manifest.warnings is None else manifest.warnings),
     )

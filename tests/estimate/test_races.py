@@ -209,6 +209,8 @@ def test_a_designs_deadlines_reach_simulations_sessions_and_saved_results(in_tmp
                 session.record(row.response or None, rt=row.rt if row.response else None)
     people = catmodel.read_trials("data")
     assert "deadline" not in people.frame
+    catmodel.write_trials(people, "pooled.csv")
+    assert pd.read_csv("pooled.csv")["deadline"].tolist() == expected
     catmodel.save_results(fit(people, "gcm-nw"), "results", report=False)
     saved = catmodel.load_results("results")
     assert saved.trials.frame["deadline"].astype(float).tolist() == expected

@@ -220,12 +220,11 @@ def _study_app(server: Server) -> Starlette:
     async def greeting(request: Request) -> Response:
         meant, message, offered = await read(request, Greeting)
         kept = re.findall("[0-9a-f]{64}", request.cookies.get(_COOKIE, ""))[:_TOKENS_IN_COOKIE]
-        token = await arriving(meant.token_among, [offered, *kept], message)
-        reply = await arriving(meant.greet, message, token)
-        response = _reply(reply | {"token": token})
+        reply = await arriving(meant.greet, message, [offered, *kept])
+        response = _reply(reply)
         response.set_cookie(
             _COOKIE,
-            ".".join([*dict.fromkeys([token, *kept])][:_TOKENS_IN_COOKIE]),
+            ".".join([*dict.fromkeys([reply["token"], *kept])][:_TOKENS_IN_COOKIE]),
             _COOKIE_SECONDS,
             path=None,  # the browser takes this request's folder, wherever a proxy has put it
             secure=request.headers.get("origin", "").startswith("https:"),

@@ -134,24 +134,18 @@ class OnlineStudy:
     def cap(self) -> int | None:
         return 0 if self._is_closed else self._given_cap
 
-    def token_among(self, tokens: Sequence[str], greeting: Greeting) -> str:
-        """Pick the one that belongs to this link, or else the first."""
-        with suppress(RefusedError, InputError, OSError):  # the greeting itself reports these
-            if person := self.enrolment.find(arrival_in(greeting.link)):
-                return next((it for it in tokens if self._is_token(person, hash_of(it))), tokens[0])
-        return tokens[0]
-
-    def greet(self, greeting: Greeting, token: str) -> Json:
-        """Tell whether this browser would be let in. It takes no slot."""
+    def greet(self, greeting: Greeting, tokens: Sequence[str]) -> Json:
+        """Tell whether this browser would be let in, and by which token. It takes no slot."""
         with self._pausing(), self._at_the_door(greeting) as arrival:
-            token_hash = hash_of(token)
+            hashes = {token: hash_of(token) for token in tokens}
             with self.enrolment.lock:
                 if (person := self._known_or_welcome(arrival)) is None:
-                    return {"is_finished": False}
-            with self._visiting(person, token_hash, arrival):
+                    return {"is_finished": False, "token": tokens[0]}
+            token = next((it for it in tokens if self._is_token(person, hashes[it])), tokens[0])
+            with self._visiting(person, hashes[token], arrival):
                 visit = person.visit
                 is_over = visit is not None and visit.is_complete and not self._is_next_due(visit)
-                return {"is_finished": is_over}
+                return {"is_finished": is_over, "token": token}
 
     def open(self, opening: Opening, token: str, address: str) -> Json:
         with self._pausing(), self._at_the_door(opening) as arrival:

@@ -64,9 +64,11 @@ def a_day_passes(participant):
     path.write_text(json.dumps(sidecar))
 
 
-def previewed(source):
+def previewed(source, pixels=120):
     """For each day of the first condition, the caption, words and picture of each screen."""
-    section = catmodel.preview(source).path.read_text("utf-8").split("<section")[1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("catmodel._experiment.screens.previewing._SCREEN_PIXELS", pixels)
+        section = catmodel.preview(source).path.read_text("utf-8").split("<section")[1]
     figure = r'base64,(\S+)" alt="([^"]*)"><figcaption>([^<]*)'
     return [
         [
@@ -310,8 +312,7 @@ def test_days_that_are_alike_are_previewed_once_and_all_are_simulated(in_tmp):
     assert catmodel.simulate(path, "guess", participants=1).frame["trial"].max() == 5 * 8
 
 
-def test_each_day_of_the_preview_is_that_day_in_the_lab(desk, monkeypatch):
-    monkeypatch.setattr("catmodel._experiment.screens.previewing._SCREEN_PIXELS", desk.height)
+def test_each_day_of_the_preview_is_that_day_in_the_lab(desk):
     changes = (
         "blocks = 6",
         "trials = 1",
@@ -321,7 +322,7 @@ def test_each_day_of_the_preview_is_that_day_in_the_lab(desk, monkeypatch):
         '"rating"\ntrials = 1',
     )
     text = case("two-days-preview") + '[text]\ndebriefing = "Why."\n[timing]\nfeedback = 0.1'
-    days = previewed(path := design(*changes, text=text))
+    days = previewed(path := design(*changes, text=text), desk.height)
     assert ["told the right" in str(day) for day in days] == [True, False]
     assert ["Why." in str(day) for day in days] == [False, True]
     assert [day[-1][1][:12] for day in days] == ["That is all ", "That was the"]

@@ -4,12 +4,14 @@ import json
 import shutil
 import time
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 import catmodel
 from catmodel._experiment.sessions.record import time_stamp
+from tests import lab_designs
 from tests.helpers import refusal
 from tests.lab_designs import PRACTICE, design, logged, record, sit
 
@@ -60,7 +62,8 @@ def test_someone_elses_file_of_that_name_is_left_alone(in_tmp):
 
 
 @pytest.mark.parametrize("padding", [b"", b"\0" * 40], ids=["torn", "zeros"])
-def test_a_log_cut_at_any_byte_fits_and_resumes_to_the_same_table(padding):
+def test_a_log_cut_at_any_byte_fits_and_resumes_to_the_same_table(padding, monkeypatch):
+    monkeypatch.setattr(lab_designs, "load_design", cache(lab_designs.load_design))
     path = design(
         "[[phases]]", PRACTICE + "[[phases]]", '"training"', '"训练"', "blocks = 2", "trials = 3"
     )

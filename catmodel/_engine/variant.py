@@ -228,8 +228,7 @@ class Variant:
 
     @property
     def accelerator(self) -> Accelerator | None:
-        model_class: type = self.model.model_class  # which mypy then knows to be hashable
-        return accelerator_of(model_class)
+        return accelerator_of(self.model)
 
     @property
     def is_stepped(self) -> bool:

@@ -15,6 +15,7 @@ from catmodel._engine.gcm_kernels.sequence import DECAY
 from catmodel._engine.variant import Variant
 from catmodel._engine.variant_options import make_variant
 from catmodel._estimate.problem import Problem
+from catmodel.models.extensions.retrieval import Retrieval
 from tests.helpers import LEARNER, refusal, write
 from tests.strategies import fixed, seeds, tables
 
@@ -103,6 +104,15 @@ def test_a_subclass_that_changes_an_equation_is_fitted_with_it(study):
     assert np.ptp(results.fits["log_likelihood"]) < 1e-5
 
 
+def test_a_class_that_lays_retrieval_over_itself_is_played_as_written(study):
+    class Nearest(Retrieval, models.GCMNW):
+        retrieve, compiled = 1, False
+
+    one = study.with_frame(study.frame.query("participant == 'sim-001' and trial <= 10"))
+    expected = catmodel.predict(one, "gcm-nw", fixed={"retrieve": 1})["probability"]
+    np.testing.assert_allclose(catmodel.predict(one, Nearest)["probability"], expected)
+
+
 def test_other_bounds_keep_the_kernels_and_another_parameter_does_not():
     def accelerator(**parameters):
         declared = {"parameters": {**models.GCMSW.parameters, **parameters}}
@@ -177,6 +187,9 @@ def test_many_scales_at_once_give_what_each_does_alone(table, settings, decays, 
     alone = [likelihood.prepared[0].log_likelihood(row) for row in values]
     at_once = likelihood.of_values(values, likelihood.space.is_free)
     np.testing.assert_allclose(at_once, alone, rtol=0, atol=1e-7)
+    values[1:3, 0], [prepared] = values[0, 0], likelihood.prepared
+    each = [prepared.predict(row).probabilities for row in values[:24]]
+    np.testing.assert_allclose(prepared.probabilities_at(values[:24]), each, rtol=0, atol=1e-12)
 
 
 @given(tables(), st.sampled_from(["gcm-nw", "gcm-mw"]), st.sampled_from([[], ["lapse"]]), seeds)

@@ -10,6 +10,7 @@ import numpy as np
 from catmodel._arrays import Flags, Floats, Integers
 from catmodel._data.runs import NONE, Run
 from catmodel._engine.compiling.kernels import exp, heed_signals, lean, summing
+from catmodel._engine.definition import Definition
 from catmodel._engine.gcm_kernels import learning, scoring
 from catmodel._engine.gcm_kernels.draws import FEWEST_DRAWS, score_draws
 from catmodel._engine.gcm_kernels.retrieval import Nearest
@@ -52,10 +53,8 @@ class _TunedRun(PreparedRun):
     def __init__(self, run: Run) -> None:
         self._run, self._sequence = run, lay_out(run)
         self._responses = np.where(run.scored, run.response, NONE)
-        self._sums, self._workings = (
-            blank_sums(self._sequence),
-            scoring.blank_workings(self._sequence),
-        )
+        self._sums = blank_sums(self._sequence)
+        self._workings = scoring.blank_workings(self._sequence)
 
     def simulate(self, values: Floats, draws: Floats) -> Integers:
         return drawn(self.predict(values).probabilities, self._run, draws)
@@ -87,9 +86,12 @@ class _WithLearnedWeights(_TunedRun):
         scores[left] = self._one_by_one(values[left], is_free, gradients[left])
         return scores
 
-    def _one_by_one(self, values: Floats, is_free: Flags, gradients: Floats) -> Floats:
-        asked = values, is_free, (scores := np.empty(len(values))), gradients
-        if not scoring.score_plainly(*self._given, *asked, _NO_PROBABILITIES):
+    def _one_by_one(
+        self, values: Floats, is_free: Flags, gradients: Floats, into: Floats = _NO_PROBABILITIES
+    ) -> Floats:
+        scores = np.empty(len(values))
+        asked = values, is_free, scores, gradients, into
+        if not scoring.score_plainly(*self._given, *asked):
             scoring.score(*self._given, self._workings, *asked)
         return scores
 
@@ -110,12 +112,9 @@ class _WithLearnedWeights(_TunedRun):
         return at_once
 
     def probabilities_at(self, values: Floats) -> Floats:
-        unasked = np.zeros(values.shape[1], dtype=bool), np.empty(1), np.empty((1, 0))
         into = np.zeros((len(values), *self._sums.shape[:2]))
-        if not scoring.score_plainly(*self._given, np.ascontiguousarray(values), *unasked, into):
-            for at, point in enumerate(values):
-                scoring.score(*self._given, self._workings, point[None], *unasked)
-                into[at] = scoring.choice_probabilities(self._sequence, self._sums, point)
+        unasked = np.zeros(values.shape[1], dtype=bool), np.empty((len(values), 0))
+        self._one_by_one(np.ascontiguousarray(values), *unasked, into)
         return into
 
     def predict(self, values: Floats) -> Prediction:
@@ -261,9 +260,11 @@ _ACCELERATORS = {
 
 
 @lru_cache(maxsize=256)
-def accelerator_of(model_class: type[Model]) -> Accelerator | None:
-    if model_class.__bases__[:-1] == (Retrieval,):  # as retrieve=K makes it
-        accelerator = accelerator_of(model_class.__bases__[-1])
+def accelerator_of(model: Definition) -> Accelerator | None:
+    model_class = model.model_class
+    if model.extends:  # of all extensions, the kernels know only retrieve=K with learned weights
+        only_retrieves = model_class.__bases__[:-1] == (Retrieval,)
+        accelerator = accelerator_of(model.extends) if only_retrieves else None
         return accelerator if accelerator and accelerator.weighting is not None else None
     base = next((parent for parent in model_class.__mro__ if parent in _ACCELERATORS), None)
     if base is None:

@@ -193,8 +193,12 @@ def score(
     wanted: Flags,
     log_likelihoods: Floats,
     gradients: Floats,
+    probabilities: Floats,
 ) -> None:
-    """Score each row of `values`, given every row's distances or its nearest exemplars."""
+    """Score each row of `values`, given every row's distances or its nearest exemplars.
+
+    Unless it is empty, it fills in `probabilities` instead, by point, row and option.
+    """
     for at in range(len(values)):
         heed_signals()
         point = values[at]
@@ -209,6 +213,9 @@ def score(
                 else:
                     sum_nearest(sequence, traces, row, nearest, point, sums)
                 store(sequence, traces, row, point[DECAY])
+        if len(probabilities):
+            fill_probabilities(sequence, 0, sums, point, workings, probabilities[at])
+            continue
         log_likelihoods[at] = choice_pass(
             sequence, sums, point, responses, wanted, workings, gradients[at], workings[:0]
         )
@@ -245,10 +252,7 @@ def score_plainly(
     gradients: Floats,
     probabilities: Floats,
 ) -> bool:
-    """It does what `score` does; or nothing, and gives False, if that takes the whole model.
-
-    Unless it is empty, it fills in `probabilities` instead, by point, row and option.
-    """
+    """It does what `score` does; or nothing, and gives False, if that takes the whole model."""
     if not _are_plain(values, wanted):
         return False
     for at in range(len(values)):
@@ -354,10 +358,8 @@ def _plain_choice_pass(
             by_distance += bias * sums[row, k, BY_DISTANCE]
             biases += bias
         total, per_evidence = sums[row, response, SUMMED] + background, 1 / evidence
-        chosen, chance = (
-            values[np.uint64(first + response)] * total * per_evidence,
-            1 / n_options[row],
-        )
+        chosen = values[np.uint64(first + response)] * total * per_evidence
+        chance = 1 / n_options[row]
         p = (1 - lapse) * chosen + lapse * chance
         product *= p
         if product < FAINT**0.5:

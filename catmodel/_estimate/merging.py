@@ -207,14 +207,13 @@ def _merged_manifest(manifests: Sequence[FitManifest]) -> FitManifest:
 
 def _merged_plan(plans: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Where only some had priors, their models' entries say so."""
-    if all(plan.get("priors") for plan in plans):
-        return {**plans[0], "models": [entry for plan in plans for entry in plan["models"]]}
+    have_all = all(plan.get("priors") for plan in plans)
     entries = [
-        {"priors": True} | entry if plan.get("priors") else entry
+        {"priors": True} | entry if plan.get("priors") and not have_all else entry
         for plan in plans
         for entry in plan["models"]
     ]
-    return {**plans[0], "priors": False, "models": entries}
+    return {**plans[0], "priors": have_all, "models": entries}
 
 
 def _merged_search(manifests: Sequence[FitManifest]) -> str:

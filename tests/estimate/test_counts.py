@@ -11,6 +11,7 @@ import pytest
 
 import catmodel
 from tests.helpers import declared, frame_of, refusal
+from tests.reports import undrawn
 
 TESTS = Path(__file__).parents[1]
 COUNTS = frame_of((TESTS / "cases/nosofsky1989.csv").read_text())
@@ -75,7 +76,8 @@ def test_pooled_counts_get_no_statistics_about_people(results, tmp_path):
     assert set(results.predictive_checks["check"]) == {"stimulus"}
     assert "pooled" in refusal(fit, COUNTS, hierarchical=True)
     assert "pooled" in refusal(fit, COUNTS, leave_out=["participant"])
-    catmodel.save_results(results, tmp_path / "results")
+    with undrawn():
+        catmodel.save_results(results, tmp_path / "results")
     assert catmodel.compare(catmodel.load_results(tmp_path / "results")).conclusion == (
         comparison.conclusion
     )

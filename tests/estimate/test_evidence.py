@@ -10,7 +10,10 @@ import catmodel
 from catmodel import Model, OneOf, Parameter
 from catmodel.models import GCMNW
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("error::RuntimeWarning"),
+    pytest.mark.usefixtures("without_checks"),
+]
 
 
 class Logistic(Model):

@@ -35,7 +35,7 @@ def people(n_people):
 
 class Turning(catmodel.Model):
     parameters = {"angle": catmodel.Parameter(0, -180, 180, scale="periodic")}
-    learns_from_responses = False
+    learns_from_responses = many_peaks = False
 
     def predict(self, trial):
         of_b = 0.5 + 0.3 * np.cos(np.radians(self.angle))

@@ -7,6 +7,8 @@ import catmodel
 from analysis.studies import people
 from tests.helpers import EXPECTED, MODELS, ROOT
 
+pytestmark = pytest.mark.usefixtures("without_checks")
+
 
 def best_known(file):
     return pd.read_csv(EXPECTED / "fits" / file, dtype={"problem": str})

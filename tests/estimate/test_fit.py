@@ -42,6 +42,7 @@ def test_the_reported_parameters_give_the_reported_predictions_and_likelihood(st
     assert np.log(chosen).sum() == pytest.approx(fit["log_likelihood"])
 
 
+@pytest.mark.usefixtures("without_checks")
 def test_the_true_parameters_lie_in_the_fits_confidence_region():
     truth = {"scale": 6, "background": 0.3, "gamma": 2, "bias": "equal", "bias.q1": [0.7, 0.3]}
     trials = catmodel.simulate("overlap", "gcm-mw", participants=25, fixed=truth)
@@ -65,6 +66,7 @@ def test_results_are_identical_for_any_number_of_processes(study, results):
         )
 
 
+@pytest.mark.usefixtures("without_checks")
 @settings(max_examples=8)
 @given(table=strategies.tables(), model=strategies.models)
 def test_with_a_sidecar_a_fit_is_the_same_alone_or_pooled(tmp_path_factory, table, model):
@@ -98,7 +100,7 @@ def test_by_decides_which_runs_share_a_fit(study, by, expected):
         problem=number % 2 + 1,
         condition=number.map(dict(enumerate("xxxy"))),
     )
-    results = catmodel.fit(frame, "gcm-sw", by=by)
+    results = catmodel.fit(frame, "gcm-sw", by=by, evidence="bic")
     assert results.fits[["participant", "problem", "condition"]].values.tolist() == expected
     assert set(results.fits["n_parameters"]) == {5}
     totals = ["n_responses", "n_parameters", "log_likelihood", "aic", "bic"]
@@ -114,11 +116,12 @@ def test_runs_with_different_options_share_scale_but_not_bias():
     assert sums.to_dict() == pytest.approx({"category (A, B)": 1, "category (A, B, C)": 1})
 
 
+@pytest.mark.usefixtures("without_checks")
 def test_any_parameter_can_be_fixed_or_freed(study):
     one = study.frame.query("participant == 'sim-001'")
     held = catmodel.fit(one, "gcm-mw", fixed=LEARNER | {"bias": "equal"})
     partly = catmodel.fit(one, "gcm-mw", fixed={"scale": 10, "bias.q2": "equal"})
-    freed = catmodel.fit(one, "gcm-mw", free=["gamma", "lapse", "decay"])
+    freed = catmodel.fit(one, "gcm-mw", free=["gamma", "lapse", "decay"], evidence="bic")
     fits = pd.concat([it.fits for it in (held, partly, freed)])
     assert list(fits["n_parameters"]) == [0, 3, 8]
     assert fits["log_likelihood"].is_monotonic_increasing
@@ -127,6 +130,7 @@ def test_any_parameter_can_be_fixed_or_freed(study):
     assert "fixed" not in set(freed.parameters["note"])
 
 
+@pytest.mark.usefixtures("without_checks")
 def test_estimates_on_a_bound_or_without_effect_are_noted(study):
     frame = study.frame.query("participant == 'sim-001'")
     frame = frame.assign(

@@ -12,6 +12,8 @@ from catmodel._engine.variant_options import make_variant
 from catmodel._estimate.held_out import learns_from_responses, splits
 from tests import strategies
 
+pytestmark = pytest.mark.usefixtures("without_checks")
+
 
 @pytest.fixture(scope="module")
 def one(study):
@@ -91,7 +93,7 @@ def test_needless_parameters_fit_better_and_predict_worse():
 
 def test_excluded_responses_are_not_held_out_and_pooled_fits_are_split_by_run(study):
     plan = {"by": "all", "exclude": [{"reason": "start", "trials": [1, 2]}]}
-    results = catmodel.fit(study, "gcm-mw", plan=plan, cross_validate=True)
+    results = catmodel.fit(study, "gcm-mw", plan=plan, cross_validate=True, evidence="bic")
     assert list(results.held_out["n_responses"]) == [282] * 4
     assert list(results.held_out_without_exclusions["n_responses"]) == [288] * 4
     assert results.held_out["log_likelihood"].sum() < results.fits["log_likelihood"].item()

@@ -10,6 +10,7 @@ from analysis.studies.inference.intervals import with_truth
 from tests import strategies
 from tests.helpers import refusal
 
+pytestmark = pytest.mark.usefixtures("without_checks")
 DROP = chi2.ppf(0.95, 1) / 2
 
 

@@ -5,6 +5,7 @@ import pytest
 import catmodel
 from tests.helpers import LEARNER, refusal, write
 
+pytestmark = pytest.mark.usefixtures("without_checks")
 NOTHING_FREE = LEARNER | {"bias": "equal"}
 
 
@@ -21,7 +22,7 @@ def lab(study):
 
 def excluding(frame, *rules):
     plan = {"exclude": [{"reason": "why"} | rule for rule in rules]}
-    return catmodel.fit(frame, "gcm-sw", fixed=NOTHING_FREE, plan=plan)
+    return catmodel.fit(frame, "gcm-sw", fixed=NOTHING_FREE, plan=plan, evidence="bic")
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,9 @@ def test_a_rule_excludes_what_it_says_and_counts_it(lab, rule, expected):
 def test_an_excluded_response_still_teaches_the_model(lab):
     full, reduced = excluding(lab), excluding(lab, {"rt_below": 0.2})
     assert reduced.predictions["probability"].equals(full.predictions["probability"])
-    unscored = catmodel.fit(lab.assign(scored=lab["rt"] >= 0.2), "gcm-sw", fixed=NOTHING_FREE)
+    unscored = catmodel.fit(
+        lab.assign(scored=lab["rt"] >= 0.2), "gcm-sw", fixed=NOTHING_FREE, evidence="bic"
+    )
     pd.testing.assert_frame_equal(reduced.fits, unscored.fits)
 
 
@@ -80,7 +83,7 @@ def test_variants_of_one_model_are_fitted_under_their_labels(study, tmp_path):
         'by = "all"\n[[models]]\nmodel = "gcm-mw"\n'
         '[[models]]\nmodel = "gcm-mw"\nlabel = "with gamma"\nfree = ["gamma"]\nset = { r = 1 }\n',
     )
-    results = catmodel.fit(study, "gcm-nw", plan=plan, fixed={"gamma": 2})
+    results = catmodel.fit(study, "gcm-nw", plan=plan, fixed={"gamma": 2}, evidence="bic")
     assert results.fits[["model", "n_parameters"]].values.tolist() == [
         ["gcm-mw", 5],
         ["with gamma", 6],

@@ -29,7 +29,7 @@ from catmodel._results.posteriors import file_names
 from tests.groups import choosers, logistic_normal
 from tests.helpers import command_in_process, refusal, write
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = pytest.mark.usefixtures("in_tmp", "without_checks")
 COUNTS = logistic_normal(0.5, 5, seed=0)
 
 
@@ -161,13 +161,16 @@ class Sum(catmodel.Model):
     """Only the sum of its parameters matters."""
 
     parameters = dict.fromkeys("ab", catmodel.Parameter(0, -5, 5, scale="linear", prior=(0, 1)))
+    many_peaks = False
 
     def predict(self, trial):
         return np.array([1, np.exp(self.a + self.b)]) / (1 + np.exp(self.a + self.b))
 
 
 def test_a_trade_off_in_a_model_of_ones_own_is_found():
-    results = catmodel.fit(choosers([[3, 3]]), Sum, posterior=True, draws=400, jobs=1)
+    results = catmodel.fit(
+        choosers([[3, 3]]), Sum, evidence="bic", posterior=True, draws=400, jobs=1
+    )
     a, b = np.meshgrid(*[np.linspace(-5, 5, 201)] * 2)
     weights = binom.pmf(3, 6, expit(a + b)) * norm.pdf(a) * norm.pdf(b)
     expected = (weights * a * b).sum() / (weights * a * a).sum()

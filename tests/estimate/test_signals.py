@@ -14,7 +14,7 @@ import catmodel
 from catmodel import Lapse, Model, Parameter, models
 from tests.helpers import ROOT, command_in_process, frame_of, refusal, write
 
-pytestmark = pytest.mark.usefixtures("in_tmp")
+pytestmark = pytest.mark.usefixtures("in_tmp", "without_checks")
 NAN = np.nan
 ROW = ["participant", "problem", "trial", "question"]
 COMMON = ["surprise", "entropy", "prediction_error"]

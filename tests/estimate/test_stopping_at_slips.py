@@ -12,6 +12,7 @@ import catmodel
 from tests.helpers import ROOT, command_in_process, refusal, write
 from tests.reports import undrawn
 
+pytestmark = pytest.mark.usefixtures("without_checks")
 CASES = ROOT / "tests" / "cases"
 CLEAN = pd.read_csv(CASES / "one-bad-cell" / "clean.csv")
 FIRST, SECOND = CLEAN["participant"].unique()[:2]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import catmodel
-from catmodel._estimate import evidence
+from catmodel._estimate import checks, evidence
 from catmodel._results import results as predictions
 from tests.helpers import LEARNER, ROOT, SMALL, command_in_process, refusal, write
 from tests.reports import undrawn
@@ -92,6 +92,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_they_equal_one_fit_of_all(people, case, monkeypatch):
     monkeypatch.setattr(predictions, "_CELLS_AT_A_TIME", 1000)
+    monkeypatch.setattr(checks, "N_SIMULATIONS", 20)  # which must be the same, however few
     monkeypatch.setattr(evidence, "is_in_doubt", lambda *_, **__: False)  # see the next test
     groups, options = CASES[case]
     whole = catmodel.fit(people, [model for group in groups for model in group], **options)

@@ -118,8 +118,9 @@ def one_file(old, new, monkeypatch):
 @pytest.fixture(scope="module")
 def old_and_new(tmp_path_factory):
     path = tmp_path_factory.mktemp("tables") / "t.csv"
-    old = catmodel.fit(write(path, SMALL), "guess")
-    new = catmodel.fit(write(path, SMALL.replace("red", "green")), "guess", free="bias")
+    old = catmodel.fit(write(path, SMALL), "guess", evidence="bic")
+    write(path, SMALL.replace("red", "green"))
+    new = catmodel.fit(path, "guess", free="bias", evidence="bic")
     return replace(old, held_out=old.scores), new  # a table that the new results lack
 
 
@@ -200,7 +201,7 @@ def test_a_kill_at_any_step_of_undoing_a_killed_save(old_and_new, monkeypatch, r
 
 
 @pytest.fixture
-def sketched(monkeypatch):
+def sketched(old_and_new, monkeypatch):
     """Small results, whose report is a quick sketch of a real one."""
 
     def render(results, studies, folder):
@@ -213,7 +214,7 @@ def sketched(monkeypatch):
 
     serial = itertools.count()
     monkeypatch.setattr(rendering, "render_report", render)
-    return catmodel.fit(write("t.csv", SMALL), "guess")
+    return replace(old_and_new[0], held_out=pd.DataFrame())
 
 
 @pytest.mark.parametrize("earlier", ["no report", "report", "no page", "no record"])
@@ -257,7 +258,7 @@ def test_a_users_table_is_not_replaced_by_a_new_one_of_its_name(sketched):
 
 def test_predictions_saved_in_pieces_are_the_table_saved_whole(study, in_tmp, monkeypatch):
     monkeypatch.setattr(kept, "_ROWS_AT_A_TIME", 500)
-    results = catmodel.fit(study)
+    results = catmodel.fit(study, evidence="bic")
     catmodel.save_results(results, "pieces", report=False)
     assert not isinstance(vars(results)["predictions"], pd.DataFrame)
     copied = pickle.loads(pickle.dumps(results))

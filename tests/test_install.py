@@ -104,7 +104,7 @@ def read_only(scripts, home, cwd):
 
 
 @pytest.mark.parametrize("source", ["git_url", "wheel"])
-def test_the_demo_works_without_psychopy(scripts, home, tmp_path, source, request):
+def test_it_installs_with_its_files_and_without_psychopy(scripts, home, tmp_path, source, request):
     there = ["--python", scripts.parent]
     run(*UV, "pip", "uninstall", *there, "catmodel", cwd=tmp_path)
     pip = [sys.executable, "-m", "pip", *there]
@@ -113,17 +113,21 @@ def test_the_demo_works_without_psychopy(scripts, home, tmp_path, source, reques
     assert "catmodel" in installed and "psychopy" not in installed
 
     with read_only(scripts, home, tmp_path) as catmodel:
-        output = catmodel("demo")
         assert "96 trials" in catmodel("preview", "overlap")
-
-    assert "The data are simulated" in output
-    assert "gcm-mw is the most common model" in output
-    assert "Simulated data" in (tmp_path / "catmodel-demo/report.html").read_text(encoding="utf-8")
     session = [scripts / "catmodel", "run", "overlap", "--participant", "1"]
     refused = subprocess.run(session, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True)
     assert refused.returncode == 2
     assert 'pip install ".[lab]"' in refused.stderr
-    assert any(scripts.parent.rglob("catmodel/_data/datasets/checksums/region-attention.txt"))
+    for file in ("_data/datasets/checksums/region-attention.txt", "_report/templates/report.html"):
+        assert any(scripts.parent.rglob(f"catmodel/{file}"))
+
+
+def test_the_demo_works(scripts, home, tmp_path):
+    with read_only(scripts, home, tmp_path) as catmodel:
+        output = catmodel("demo")
+    assert "The data are simulated" in output
+    assert "gcm-mw is the most common model" in output
+    assert "Simulated data" in (tmp_path / "catmodel-demo/report.html").read_text(encoding="utf-8")
 
 
 def test_a_second_run_from_a_read_only_install_compiles_nothing(scripts, home, tmp_path):

@@ -160,6 +160,7 @@ with event.install_recorder("numba:compile") as compiled:
     print(catmodel.likelihood("trials.csv", "mine.py:Leaning")(), len(compiled.buffer))
 """
 LEANING = """
+import numpy as np
 from catmodel import Model
 import beside
 
@@ -167,7 +168,8 @@ class Leaning(Model):
     compiled = True
 
     def predict(self, trial):
-        return (beside.first(), 1 - beside.first())
+        self.test = np.abs(beside.first())  # NumPy has a member of that name too
+        return (self.test, 1 - self.test)
 """
 
 

@@ -119,6 +119,8 @@ class Translation:
             value is np or not _is_known_to_numba(value.__name__)
         ):
             inner = [name for name in names if name in vars(value)]
+            if value is np:  # of whose other members some differ in each process, as np.test does
+                inner = [name for name in inner if id(vars(np)[name]) in self._substitutes]
             rest = [name for name in names if name not in inner]
             module = ModuleType(value.__name__)
             vars(module).update(vars(value))

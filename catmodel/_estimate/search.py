@@ -306,7 +306,8 @@ def _from_priors(
     """`spread` is a multiple of the priors' own."""
     prior = Prior(space)
     covariance = spread**2 * np.linalg.inv(prior.precision)
-    return generator.multivariate_normal(prior.means, covariance, n_draws).clip(*space.limits.T)
+    draws = generator.multivariate_normal(prior.means, covariance, n_draws)
+    return np.asarray(draws.clip(*space.limits.T))
 
 
 def _among_many_peaks(likelihood: Likelihood, starts: Floats) -> Optimum:

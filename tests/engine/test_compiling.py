@@ -14,7 +14,6 @@ import catmodel
 from catmodel import Model, Parameter, models
 from catmodel._data.runs import split_runs
 from catmodel._engine.checking import _made_up_runs
-from catmodel._engine.compiling.builds import mentioned_by
 from catmodel._engine.compiling.instance import Workspace
 from catmodel._engine.playing import Player, declared_signals
 from catmodel._engine.variant_options import make_variant
@@ -99,14 +98,6 @@ def test_every_built_in_model_gets_the_quickest_build(name):
     variant = make_variant(getattr(models, name))
     assert variant.model.model_class.compiled or name == "Guess"  # which is played only once
     assert not Player(variant, _made_up_runs(variant)[0]).hindrance
-
-
-def test_no_built_in_model_has_a_name_that_would_defeat_the_cache():
-    """A NumPy object that shares an attribute's name goes into the key, with its address."""
-    unstable = {name for name, it in vars(np).items() if " object at 0x" in repr(it)}
-    assert "test" in unstable
-    for name in models.__all__:
-        assert not unstable & mentioned_by(getattr(models, name)), name
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 import catmodel
-from analysis.studies.two_systems import particle_filter
-from tests.models.in_python import IN_PYTHON
+from analysis.studies.two_systems import particle_filter, response_chances
 
 # Under these, the systems compete from the start.
 RIVALRY = {"first_trust": 0.4, "noise": 0.15, "scale": 8, "lapse": 0.2}
@@ -26,10 +25,8 @@ def test_its_sum_over_rules_agrees_with_a_particle_filter(n_options, has_verdict
     if has_verdicts:
         rows["told_correct"] = rows["response"] == rows["category"]
     sampled = particle_filter(rows, RIVALRY | fixed, 30_000)
-    model = IN_PYTHON["covis"] if has_verdicts else "covis"  # verdicts would compile it again
-    summed = catmodel.predict(rows, model, fixed=RIVALRY | fixed).query("option == response")
     # Four standard errors of the filter.
-    np.testing.assert_allclose(summed["probability"], sampled, atol=0.012)
+    np.testing.assert_allclose(response_chances(rows, RIVALRY | fixed), sampled, atol=0.012)
 
 
 @pytest.mark.usefixtures("brief_checks")

@@ -6,7 +6,6 @@ import pytest
 
 import catmodel
 from tests.helpers import ROOT, refusal
-from tests.models.in_python import IN_PYTHON
 
 ELIMINATING = ["gcm-nw", "gcm-mw", "gcm-ew", "prototype", "alcove", "rule", "atrium", "covis"]
 ELIMINATING += ["rule-exemplar"]
@@ -33,9 +32,7 @@ def session(options, n_trials=24, seed=0):
 
 
 def chances(frame, model, **fixed):
-    """Verdicts take a compilation of their own, which the fits below repay for two models."""
-    played = model if model in ("gcm-nw", "alcove") else IN_PYTHON[model]
-    rows = catmodel.predict(frame, played, fixed=fixed)
+    rows = catmodel.predict(frame, model, fixed=fixed)
     return rows.pivot(index="trial", columns="option", values="probability")
 
 

@@ -89,12 +89,15 @@ def _model_record(problems: Sequence[Problem], plan: Plan) -> dict[str, Any]:
     free = {name: value for name, value in parameters.items() if name in variant.free}
     priors = {name: describe_prior(parameter) for name, parameter in free.items()}
     climbs = sorted({problem.local_search for problem in problems}, reverse=True)
-    is_wide = declared.many_peaks and not plan.is_of_means
+    is_wide = declared.many_peaks or search.is_too_large_for_a_grid(problems[0].space.tied()[0])
     record = {
         "description": variant.model.description,
         "bounds": {name: _describe_bounds(parameter) for name, parameter in free.items()},
         "stepped": variant.is_stepped,
-        "search": {"climb": " or, in some fits, ".join(climbs), "wide": is_wide},
+        "search": {
+            "climb": " or, in some fits, ".join(climbs),
+            "wide": is_wide and not plan.is_of_means,
+        },
     }
     if variant.members:
         record["members"] = list(variant.members)

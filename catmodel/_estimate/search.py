@@ -287,11 +287,16 @@ def _from_grid(likelihood: Likelihood, starts: Floats) -> Optimum:
     return best_climb(likelihood, [best.point, *others]) if is_worth_it else best
 
 
+def is_too_large_for_a_grid(space: SearchSpace) -> bool:
+    """The GCM's grid does for any size, and joined models have a search of their own."""
+    variant = space.variant
+    return len(space.scanned) >= _MANY_COORDINATES and not (variant.accelerator or variant.members)
+
+
 def _among_few_peaks(likelihood: Likelihood, starts: Floats) -> Optimum:
-    """In many coordinates the grid is too coarse, and draws from the priors add starts."""
+    """Where the grid is too coarse, draws from the priors add starts."""
     best, space = _from_grid(likelihood, starts), likelihood.space
-    is_coarse = len(space.scanned) >= _MANY_COORDINATES
-    if not is_coarse or likelihood.has_exact_gradients or space.variant.members:
+    if not is_too_large_for_a_grid(space):
         return best
     draws = _from_priors(space, _N_DRAWN, _DRAWN_SPREAD, np.random.default_rng(SEED))
     draws = draws[evolution.best_apart(draws, likelihood.at_each(draws), _N_CLIMBED)]

@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 import signal
 import subprocess
@@ -26,6 +27,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # the installs, the other compiles the checkout's kernels for both.
 LONGEST_FIRST = [
     "test_install.py",
+    "results/test_saves.py",  # which forks, and that is quicker while a process is small
     "report/replication/test_replicate.py",
     "experiment/lab/",
     "experiment/browser/",
@@ -63,6 +65,12 @@ def pytest_runtest_makereport(item):
     if report.skipped and item.config.getoption("--fail-on-skip"):
         report.outcome = "failed"
     return report
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    """Only a power cut could tell, and each of the many waits takes milliseconds."""
+    monkeypatch.setattr(os, "fsync", os.fstat)
 
 
 @pytest.fixture(scope="session")

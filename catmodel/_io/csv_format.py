@@ -70,7 +70,7 @@ def _put_in_front(file: BinaryIO, mark: bytes) -> None:
 def _texts(pieces: Iterable[pd.DataFrame]) -> Iterator[str]:
     for number, frame in enumerate(pieces):
         if not number:
-            yield ",".join(map(_text_cell, frame.columns)) + "\n"
+            yield ",".join(map(text_cell, frame.columns)) + "\n"
         step = _CELLS_AT_A_TIME // max(frame.shape[1], 1)
         for start in range(0, len(frame), step):
             columns = [_cells(column) for _, column in frame.iloc[start : start + step].items()]
@@ -94,13 +94,13 @@ def _cells(column: "pd.Series[Any]") -> list[str]:
         elif pd.api.types.is_numeric_dtype(column):
             texts = list(map(str, values.to_numpy()))
         else:
-            texts = list(map(_text_cell, values))
+            texts = list(map(text_cell, values))
     # A missing value has the code -1, which picks the last entry.
     cells: list[str] = np.array([*texts, ""], dtype=object)[codes].tolist()
     return cells
 
 
-def _text_cell(text: str) -> str:
+def text_cell(text: str) -> str:
     """Before Python 3.13, the csv module leaves a lone carriage return bare, which ends the row."""
     cell = escape(text).replace('"', '""')
     return f'"{cell}"' if _NEEDS_QUOTES.search(cell) else cell

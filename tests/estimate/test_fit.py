@@ -66,7 +66,6 @@ def test_results_are_identical_for_any_number_of_processes(study, results):
         )
 
 
-@pytest.mark.usefixtures("without_checks")
 @settings(max_examples=8)
 @given(table=strategies.tables(), model=strategies.models)
 def test_with_a_sidecar_a_fit_is_the_same_alone_or_pooled(tmp_path_factory, table, model):

@@ -1,16 +1,9 @@
-import os
 import shutil
 from importlib.util import find_spec
 
 import pytest
 
 from tests.desk import Desk
-
-
-@pytest.fixture(autouse=True)
-def _no_waiting_for_the_disk(monkeypatch):
-    """Only a power cut could tell, and each of a session's many waits takes milliseconds."""
-    monkeypatch.setattr(os, "fsync", os.fstat)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import io
 import json
 import logging
 import os
@@ -35,7 +34,7 @@ from catmodel._experiment.sessions.record import (
     first_columns,
     time_stamp,
 )
-from catmodel._io.csv_format import escape, unescape
+from catmodel._io.csv_format import text_cell, unescape
 from catmodel._io.documents import json_bytes
 from catmodel._io.files import (
     postpone,
@@ -143,9 +142,7 @@ class TrialLog:
 
 
 def _line(cells: Iterable[object]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerow(escape(as_text(cell)) for cell in cells)
-    return text.getvalue().encode()
+    return (",".join(text_cell(as_text(cell)) for cell in cells) + "\n").encode()
 
 
 def button_name(choice: Choice, option: Option) -> str:

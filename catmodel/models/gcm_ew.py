@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from catmodel import Bias, Lapse, Model, Parameter, Shares, Task, Trial
-from catmodel.equations import dot, gap, softmax, weighted_gaps
+from catmodel.equations import add_scaled, dot, gap, softmax
 
 # Practice is measured from here: after this many examples, scale and gamma have their own values.
 PRACTISED, HEAD_START = 50, 10
@@ -40,13 +40,7 @@ class GCMEW(Model):
             1.7, 0.1, 20, prior=(1.5, 0.8), plausible=(1, 3), starts=(1.7,), allowed="positive"
         ),
         "attention_rate": Parameter(
-            0.3,
-            1e-3,
-            10,
-            prior=(0.3, 1.3),
-            plausible=(0.03, 2),
-            starts=(0.03, 0.3),
-            allowed=(0, 1e3),
+            0.3, 1e-3, 10, prior=(0.3, 1.3), plausible=(0.03, 2), starts=(0.3,), allowed=(0, 1e3)
         ),
         "recency": RECENCY,
         "decay": Parameter(
@@ -91,29 +85,28 @@ class GCMEW(Model):
         # What predict leaves for learn: each summed similarity, and its gradient over the weights.
         self.summed = np.zeros((n_questions, n_options))
         self.gradients = np.zeros((n_questions, n_options, n_attributes))
-        self.distances, self.slopes = np.empty(self.n_trained), np.empty(self.n_trained)
-        self.logs = np.zeros(n_options)
+        self.gaps, self.logs = np.zeros(n_attributes), np.zeros(n_options)
 
     def sum_similarity(self, trial: Trial, k: int, scale: float) -> None:
-        """Each step has a loop of its own, in which the traces need not wait for each other."""
-        q, x, stored = trial.question, trial.stimulus, self.stored[trial.question, k]
-        weights, total = self.weights[self.vector_of[q, k]], self.background
-        distances, slopes = self.distances[: self.n_traces[q, k]], self.slopes
-        for j in range(len(distances)):
-            distance = weighted_gaps(x, self.stimuli[stored[j]], weights, self.nominal, self.r)
-            distances[j] = np.sqrt(distance) if self.r == 2 else distance
-        for j in range(len(distances)):
-            strength = self.repeats[q, k, j] + self.recency * self.recent[q, k, j]
-            support = strength * np.exp(-scale * distances[j])
-            total += support
-            slopes[j] = support / max(2 * distances[j], 1e-9) if self.r == 2 else support
-        self.summed[q, k] = total
+        q, x, gaps = trial.question, trial.stimulus, self.gaps
+        weights, gradients = self.weights[self.vector_of[q, k]], self.gradients[q, k]
+        total = self.background
         for a in range(len(x)):
-            gradient = 0.0
-            for j in range(len(distances)):
-                apart = gap(x[a], self.stimuli[stored[j], a], self.nominal[a])
-                gradient += slopes[j] * (apart * apart if self.r == 2 else apart)
-            self.gradients[q, k, a] = -scale * gradient
+            gradients[a] = 0.0
+        for j in range(self.n_traces[q, k]):
+            distance, steepness = 0.0, scale
+            for a in range(len(x)):
+                apart = gap(x[a], self.stimuli[self.stored[q, k, j], a], self.nominal[a])
+                gaps[a] = apart * apart if self.r == 2 else apart
+                distance += weights[a] * gaps[a]
+            if self.r == 2:
+                distance = np.sqrt(distance)
+                steepness = scale / max(2 * distance, 1e-9)
+            strength = self.repeats[q, k, j] + self.recency * self.recent[q, k, j]
+            support = strength * np.exp(-scale * distance)
+            total += support
+            add_scaled(gradients, -steepness * support, gaps)
+        self.summed[q, k] = total
 
     def practice(self, trial: Trial) -> float:
         return float((self.n_examples[trial.question] + HEAD_START) / (PRACTISED + HEAD_START))

@@ -89,14 +89,14 @@ def main():
         return
     run(PYTHON, "-m", "ruff", "check", ".")
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
-    # Each of these uses only one core, so they run beside the tests.
+    # These take turns beside the tests, of which the first spend much of their time waiting.
     checks = {
         "the player's linter and type checker": check_player,
         "MkDocs": partial(run, PYTHON, "-m", "mkdocs", "build", "--strict"),
         "mypy": partial(run, PYTHON, "-m", "mypy"),
         "the tests with other versions": partial(run, PYTHON, "tests/environments.py"),
     }
-    with ThreadPoolExecutor() as beside:
+    with ThreadPoolExecutor(1) as beside:
         started = {name: beside.submit(check) for name, check in checks.items()}
         in_order = ["--dist", "loadfile", "--no-loadscope-reorder"]  # see conftest.py
         run(PYTHON, "-m", "pytest", "-n", "auto", *in_order, "--durations=15", *sys.argv[1:])

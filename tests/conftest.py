@@ -23,14 +23,14 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and would hand that down to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# Started first, so that no core is left alone with one at the end. While one process is busy with
-# the installs, the other compiles the checkout's kernels for both.
+# Started first, so that no core is left alone with one at the end. Sessions run in real time, and
+# check.py has other work for the cores while they wait.
 LONGEST_FIRST = [
+    "experiment/lab/",
+    "experiment/browser/",
     "test_install.py",
     "results/test_saves.py",  # which forks, and that is quicker while a process is small
     "report/replication/test_replicate.py",
-    "experiment/lab/",
-    "experiment/browser/",
     "test_docs.py",
     "models/",
     "engine/",

@@ -108,12 +108,18 @@ class Staging:
         try:
             while not (lock.is_locked and self._lock_file.exists()):
                 lock.release()  # another command was tidying this very folder away
-                self.path.mkdir(parents=True, exist_ok=True)
+                try:
+                    self.path.mkdir(parents=True, exist_ok=True)
+                except FileExistsError as error:
+                    if not self._was_tidied_away(error):
+                        raise
                 try:
                     lock.acquire()
                 except FileNotFoundError:
                     continue
-                except (OSError, NotImplementedError):  # as on some network drives
+                except (OSError, NotImplementedError) as error:  # as on some network drives
+                    if self._was_tidied_away(error):
+                        continue
                     if needed:
                         raise
                     break
@@ -126,6 +132,11 @@ class Staging:
                 lock.release()
             with suppress(OSError):
                 self.path.rmdir()
+
+    def _was_tidied_away(self, error: Exception) -> bool:
+        """Even with `exist_ok`, mkdir objects to a folder that goes just as it looks."""
+        is_ours = isinstance(error, FileExistsError) and Path(error.filename).name == self.path.name
+        return is_ours and not (self.path.is_file() or self.path.is_symlink())
 
     def _drafts(self, folder: Path) -> Iterator[Path]:
         """A folder that exists is filled file by file, so that it keeps all else."""

@@ -186,3 +186,18 @@ def test_saves_side_by_side_lose_nothing(run):
     assert len(catmodel.load_results(OUT).fits) == 1
     assert len(list(Path("lab").iterdir())) == 41
     assert not list(OUT.glob(".*"))
+
+
+@pytest.mark.parametrize("turn", [0, 1])
+def test_a_save_outlasts_another_that_tidies_its_new_folder_away(study, in_tmp, monkeypatch, turn):
+    make, turns = Path.mkdir, iter(range(100))
+
+    def mkdir(path, *arguments, **options):
+        make(path, *arguments, **options)
+        if "partial" in path.name and next(turns) == turn:
+            path.rmdir()  # between mkdir's finding it there, and its checking that it is a folder
+            raise FileExistsError(17, "File exists", str(path))
+
+    monkeypatch.setattr(Path, "mkdir", mkdir)
+    catmodel.write_trials(study, "saved.csv")
+    assert catmodel.read_trials("saved.csv").frame.equals(study.frame)
